@@ -1,0 +1,30 @@
+// What is known of a tensor before it is computed.
+#pragma once
+
+#include <optional>
+
+#include "graph/core/dim.h"
+#include "graph/core/tensor.h"
+
+namespace sennit {
+
+// Integer tensors of rank 0 or 1 carry their values through shape rules up to this length.
+inline constexpr int64_t kMaxCarriedValues = 64;
+
+struct TensorInfo {
+  static TensorInfo Constant(Tensor tensor);
+
+  // Empty unless every dimension is a number.
+  std::optional<Shape> shape() const { return dims ? ToShape(*dims) : std::nullopt; }
+  bool has_rank(size_t rank) const { return dims && dims->size() == rank; }
+
+  DataType type = DataType::kUndefined;
+  // Empty if even the rank is unknown.
+  std::optional<Dims> dims;
+  // The elements of a small INT32 or INT64 tensor, such as the result of Shape.
+  std::optional<Dims> values;
+  // Set if every element is known.
+  Tensor constant;
+};
+
+}  // namespace sennit

@@ -1,0 +1,16 @@
+find_package(GTest CONFIG REQUIRED)
+
+# Test code compiles several times faster unoptimised; the libraries under test keep their flags.
+set(SENNIT_TEST_FLAGS -O0)
+
+# One GoogleTest program, `<folder>_test`, from the sources in tests/<folder>.
+function(sennit_unit_test folder)
+  sennit_sources(sources "${CMAKE_CURRENT_SOURCE_DIR}/${folder}")
+  add_executable(${folder}_test ${sources})
+  target_compile_options(${folder}_test PRIVATE ${SENNIT_TEST_FLAGS})
+  target_link_libraries(${folder}_test PRIVATE GTest::gmock_main ${ARGN})
+  add_test(NAME ${folder} COMMAND ${folder}_test --gtest_brief=1)
+endfunction()
+
+sennit_unit_test(graph sennit_compute)
+sennit_unit_test(compute sennit_compute)
