@@ -1,0 +1,63 @@
+// The settings of a scheduler and of the models it loads.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace sennit {
+
+class Observer;
+class Transport;
+
+// How to start a child process. All else that it needs arrives over an inherited socket.
+struct Command {
+  // The whole of `argv`, as `ps` shows it.
+  std::vector<std::string> arguments;
+  // The running program by default, even if its file has since been replaced.
+  std::filesystem::path program = "/proc/self/exe";
+};
+
+struct PrepareOptions {
+  // Must end up in `PrepareMain`.
+  Command command = {{"sennit", "prepare"}};
+  // Empty: $XDG_CACHE_HOME/sennit, else ~/.cache/sennit, else a private temporary folder.
+  std::filesystem::path cache_dir;
+  // The least recently used entries go once the cache is larger.
+  size_t cache_bytes = size_t{8} << 30;
+  // What a child may allocate, on top of four times the size of its model's files.
+  size_t memory_bytes = size_t{2} << 30;
+  std::chrono::milliseconds time_limit = std::chrono::minutes(10);
+};
+
+struct SchedulerOptions {
+  // 0: one for each core, at most 4.
+  int workers = 0;
+  // The cores that all workers use together. 0: as many as affinity and the cgroup quota allow.
+  int threads = 0;
+  // Worker i gets backend i modulo their number.
+  std::vector<std::string> backends = {"auto"};
+  // Must end up in `LocalWorkerMain`.
+  Command worker_command = {{"sennit", "worker"}};
+  // Makes the link to each worker. By default that is a process started with `worker_command`.
+  std::function<std::unique_ptr<Transport>()> make_transport;
+  PrepareOptions prepare;
+  // Unanswered requests for one model, past which `Infer` refuses at once.
+  size_t max_pending_requests = 1024;
+  // May be null. Must outlive the scheduler.
+  Observer* observer = nullptr;
+};
+
+struct ModelOptions {
+  // For messages.
+  std::string name;
+  // At most this many stages of about equal cost. 0: cut only where backends make it necessary.
+  int partitions = 0;
+  std::vector<std::string> disabled_passes;
+};
+
+}  // namespace sennit

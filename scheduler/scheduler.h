@@ -1,0 +1,112 @@
+// Runs models on a set of workers. This is all that a front end needs of the folder.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "graph/core/signature.h"
+#include "scheduler/observer.h"
+#include "scheduler/options.h"
+
+namespace sennit {
+
+struct InferRequest {
+  // In the signature's order; see `Signature::OrderInputs`. Any memory will do, but tensors from
+  // `Scheduler::AllocateTensor` reach a local worker with no copy. Borrowed ones must stay valid
+  // until the callback.
+  std::vector<Tensor> inputs;
+};
+
+// Sums over the partitions that a request went through.
+struct InferTimings {
+  // Waiting for a worker and cores.
+  std::chrono::nanoseconds queue{};
+  // Inside the workers' executors.
+  std::chrono::nanoseconds compute{};
+  // From `Infer` to the callback.
+  std::chrono::nanoseconds total{};
+};
+
+struct InferResult {
+  // In the signature's order. They may lie in shared memory, which is reused once they are gone.
+  std::vector<Tensor> outputs;
+  InferTimings timings;
+};
+
+// Called exactly once, with no lock held: inside `Infer` for a refusal, else on a thread that
+// serves a worker. It may call `Infer` and drop models, but must not block, load a model or shut
+// down.
+using InferCallback = std::function<void(absl::StatusOr<InferResult> result)>;
+
+struct PartitionInfo {
+  std::string backend;
+  std::vector<int> workers;
+  std::vector<std::string> nodes;
+  // At the nominal input shape.
+  double flops = 0;
+  size_t weight_bytes = 0;
+  size_t arena_bytes = 0;
+};
+
+// A loaded model. Requests hold it too, so it leaves the workers when the last handle is gone and
+// the last request is answered. Its files may be deleted as soon as it has loaded. Thread-safe.
+class Model {
+ public:
+  virtual ~Model() = default;
+
+  virtual const Signature& signature() const = 0;
+  // In an order in which they can run.
+  virtual const std::vector<PartitionInfo>& partitions() const = 0;
+  // Every partition is on a ready worker. If not, requests wait for one to come back.
+  virtual bool ready() const = 0;
+  // Accepted and not yet answered.
+  virtual size_t pending_requests() const = 0;
+
+  // Never waits for a worker. Refuses inputs that do not fit the signature (INVALID_ARGUMENT), a
+  // full queue (RESOURCE_EXHAUSTED), and everything after shutdown (UNAVAILABLE).
+  virtual void Infer(InferRequest request, InferCallback done) = 0;
+  // `Infer`, waiting for the answer.
+  absl::StatusOr<InferResult> InferAndWait(InferRequest request);
+};
+
+// Thread-safe. Models and tensors may outlive it.
+class Scheduler {
+ public:
+  // Returns once every worker is ready, or with the reason why one could not start.
+  static absl::StatusOr<std::unique_ptr<Scheduler>> Start(SchedulerOptions options);
+  // Shuts down with no grace.
+  ~Scheduler();
+
+  // Prepares, partitions and places an ONNX file, and returns when it can serve. Other models keep
+  // serving, and loads may overlap.
+  absl::StatusOr<std::shared_ptr<Model>> Load(const std::filesystem::path& file,
+                                              const ModelOptions& options = {});
+
+  // Uninitialised, in memory that local workers can read. Not for `kBytes`.
+  absl::StatusOr<Tensor> AllocateTensor(DataType type, Shape shape);
+
+  std::vector<WorkerInfo> workers() const;
+  // The cores that are handed out to batches.
+  int threads() const;
+  // A worker is ready, and shutdown has not begun.
+  bool ready() const;
+
+  // Refuses new requests and loads, gives accepted requests `grace` to finish, fails the rest with
+  // UNAVAILABLE and ends the workers. No callback runs after it returns.
+  void Shutdown(std::chrono::milliseconds grace);
+
+ private:
+  struct Parts;
+
+  explicit Scheduler(std::unique_ptr<Parts> parts);
+
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace sennit
