@@ -29,3 +29,8 @@ function(sennit_proto name)
 endfunction()
 
 sennit_proto(onnx)
+if(SENNIT_SERVER)
+  sennit_proto(inference SERVICE)
+  sennit_proto(management SERVICE)
+  sennit_proto(health)
+endif()
