@@ -18,6 +18,9 @@ struct GraphCost {
   std::vector<size_t> value_bytes;
 };
 
+// The graph's inputs with every free axis at its nominal size.
+std::vector<TensorInfo> NominalInputs(const Graph& graph);
+
 GraphCost NominalCost(const Graph& graph);
 
 }  // namespace sennit

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 
 #include "graph/core/dim.h"
 #include "graph/core/tensor.h"
@@ -17,6 +18,8 @@ struct TensorInfo {
   // Empty unless every dimension is a number.
   std::optional<Shape> shape() const { return dims ? ToShape(*dims) : std::nullopt; }
   bool has_rank(size_t rank) const { return dims && dims->size() == rank; }
+  // `values` as a tensor if all are numbers, and otherwise no tensor.
+  Tensor CarriedTensor() const;
 
   DataType type = DataType::kUndefined;
   // Empty if even the rank is unknown.
@@ -26,5 +29,9 @@ struct TensorInfo {
   // Set if every element is known.
   Tensor constant;
 };
+
+// For the outputs of a shape rule that was given numbers: fails if a dimension is not one, which
+// means that its arithmetic overflowed.
+absl::Status CheckNumericShapes(std::span<const TensorInfo> outputs);
 
 }  // namespace sennit

@@ -1,0 +1,59 @@
+#include "compute/executor/executable.h"
+
+#include <algorithm>
+
+#include "compute/executor/program.h"
+
+namespace sennit {
+
+struct Executable::State {
+  std::shared_ptr<Backend> backend;
+  WeightCache weights;
+  std::unique_ptr<Program> program;
+};
+
+Executable::Executable(Signature signature, std::unique_ptr<State> state)
+    : signature_(std::move(signature)), state_(std::move(state)) {}
+
+Executable::~Executable() = default;
+
+absl::StatusOr<std::unique_ptr<Executable>> Executable::Create(Graph graph,
+                                                               std::shared_ptr<Backend> backend) {
+  Signature signature = Signature::Of(graph);
+  for (const TensorSpec& input : signature.inputs) {
+    if (input.type != DataType::kBytes) continue;
+    return Unsupported("input '%s' is a string tensor, which no operator takes", input.name);
+  }
+  auto state = std::make_unique<State>();
+  state->backend = std::move(backend);
+  SENNIT_ASSIGN_OR_RETURN(state->program,
+                          Program::Create(std::move(graph), *state->backend, state->weights));
+  return std::unique_ptr<Executable>(new Executable(std::move(signature), std::move(state)));
+}
+
+absl::StatusOr<std::vector<Tensor>> Executable::Run(std::span<const Tensor> inputs,
+                                                    const RunOptions& options) const {
+  if (options.pool == nullptr) {
+    ThreadPool calling_thread(1);
+    return Run(inputs, {&calling_thread, options.allocate_output, options.observer});
+  }
+  SENNIT_RETURN_IF_ERROR(signature_.CheckInputs(inputs));
+  SENNIT_ASSIGN_OR_RETURN(std::vector<Tensor> outputs, state_->program->Run(inputs, options));
+  for (size_t i = 0; options.allocate_output && i < outputs.size(); ++i) {
+    if (state_->program->PlansOutput(i)) continue;
+    const Tensor source = outputs[i];
+    SENNIT_ASSIGN_OR_RETURN(outputs[i], options.allocate_output(source.type(), source.shape()));
+    std::ranges::copy(source.bytes(), outputs[i].bytes().begin());
+  }
+  return outputs;
+}
+
+void Executable::WarmUp() const { state_->program->WarmUp(); }
+
+MemoryUse Executable::memory_use() const {
+  MemoryUse use{.packed_weight_bytes = state_->weights.resident_bytes()};
+  state_->program->Measure(use);
+  return use;
+}
+
+}  // namespace sennit

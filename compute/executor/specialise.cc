@@ -1,0 +1,206 @@
+#include "compute/executor/specialise.h"
+
+#include <algorithm>
+
+#include "compute/memory/storage_map.h"
+#include "compute/reference/reference_backend.h"
+
+namespace sennit {
+namespace {
+
+using Slot = Segment::Slot;
+
+size_t ByteCount(const TensorInfo& info) {
+  return Product(*info.dims).number() * ElementSize(info.type);
+}
+
+// A step that is left for run time, or that memory sharing may yet make unnecessary.
+struct LiveStep {
+  const Segment::Step* source;
+  std::unique_ptr<Kernel> kernel;
+  double flops = 0;
+  StorageMap::Id scratch = Segment::kOmitted;
+};
+
+class Specialiser {
+ public:
+  Specialiser(const Graph& graph, const Segment& segment, std::span<const TensorInfo> inputs,
+              const Backend& backend, WeightCache& weights)
+      : graph_(graph),
+        segment_(segment),
+        backend_(backend),
+        weights_(weights),
+        infos_(segment.values.size()),
+        inferred_(segment.steps.size()) {
+    for (Slot slot = 1; slot < infos_.size(); ++slot)
+      infos_[slot] = &graph.info(segment.values[slot]);
+    for (size_t i = 0; i < inputs.size(); ++i) infos_[segment.inputs[i].slot] = &inputs[i];
+  }
+
+  absl::StatusOr<Plan> Run() && {
+    for (size_t i = 0; i < segment_.steps.size(); ++i) {
+      const Segment::Step& step = segment_.steps[i];
+      if (const absl::Status status = Resolve(step, inferred_[i]); !status.ok()) {
+        return WithContext(status, Describe(*step.node));
+      }
+    }
+    TrackLifetimes();
+    for (LiveStep& step : live_steps_) ShareMemory(step);
+    return Assemble();
+  }
+
+ private:
+  // Infers the step's outputs, and either computes them now or picks a kernel.
+  absl::Status Resolve(const Segment::Step& step, std::vector<TensorInfo>& outputs) {
+    const Node& node = *step.node;
+    absl::InlinedVector<const TensorInfo*, 8> inputs;
+    for (const Slot slot : step.inputs) inputs.push_back(infos_[slot]);
+    SENNIT_ASSIGN_OR_RETURN(outputs,
+                            InferOutputs(*node.schema, *node.op, inputs, step.outputs.size()));
+    SENNIT_RETURN_IF_ERROR(CheckNumericShapes(outputs));
+    for (size_t i = 0; i < outputs.size(); ++i) infos_[step.outputs[i]] = &outputs[i];
+
+    if (outputs.size() == 1) outputs[0].constant = outputs[0].CarriedTensor();
+    if (outputs[0].constant) return absl::OkStatus();
+    if (step.is_shape_arithmetic) return Fold(node, inputs, outputs);
+
+    LiveStep& live = live_steps_.emplace_back(LiveStep{&step});
+    const auto is_empty = [](const TensorInfo& output) { return ByteCount(output) == 0; };
+    if (node.schema->kind == OperatorKind::kCompute && !std::ranges::all_of(outputs, is_empty)) {
+      live.flops = node.op->Flops(ShapeContext(inputs, outputs));
+      SENNIT_ASSIGN_OR_RETURN(live.kernel,
+                              backend_.CreateKernel({graph_, node, inputs, outputs, weights_}));
+    }
+    return absl::OkStatus();
+  }
+
+  static absl::Status Fold(const Node& node, std::span<const TensorInfo* const> inputs,
+                           std::vector<TensorInfo>& outputs) {
+    std::vector<Tensor> operands;
+    for (const TensorInfo* input : inputs) {
+      operands.push_back(input != nullptr ? input->constant : Tensor());
+    }
+    SENNIT_ASSIGN_OR_RETURN(const std::vector<Tensor> results, reference::Evaluate(node, operands));
+    std::ranges::transform(results, outputs.begin(), TensorInfo::Constant);
+    return absl::OkStatus();
+  }
+
+  // Adds the slots to `storage_`, so that a slot is also a storage id, and then kernels' scratch.
+  void TrackLifetimes() {
+    std::vector<Lifetime> lifetimes(infos_.size());
+    std::vector<bool> computed(infos_.size());
+    for (size_t time = 0; time < live_steps_.size(); ++time) {
+      for (const Slot slot : live_steps_[time].source->inputs) lifetimes[slot].last = time;
+      for (const Slot slot : live_steps_[time].source->outputs) {
+        lifetimes[slot] = {.size = ByteCount(*infos_[slot]), .first = time, .last = time};
+        computed[slot] = true;
+      }
+    }
+    for (const Segment::Output& output : segment_.outputs) {
+      lifetimes[output.slot].last = live_steps_.size();
+    }
+    for (Slot slot = 0; slot < infos_.size(); ++slot)
+      storage_.Add(lifetimes[slot], !computed[slot]);
+    for (size_t time = 0; time < live_steps_.size(); ++time) {
+      LiveStep& step = live_steps_[time];
+      const size_t size = step.kernel ? step.kernel->traits().scratch_bytes : 0;
+      if (size > 0) step.scratch = storage_.Add({size, time, time}, false);
+    }
+  }
+
+  void ShareMemory(LiveStep& step) {
+    const Segment::Step& source = *step.source;
+    if (source.node->schema->kind == OperatorKind::kView) {
+      storage_.MakeView(source.outputs[0], source.inputs[0], 0);
+    } else if (step.kernel) {
+      storage_.TryInPlace(source.outputs[0], source.inputs, step.kernel->traits().in_place_inputs);
+    }
+  }
+
+  // Gives every root its address: an input, an output, a constant or a place in the arena.
+  void PlaceRoots(Plan& plan) {
+    roots_.resize(storage_.size());
+    size_t base = Plan::kFirstInputBase;
+    for (const Segment::Input& input : segment_.inputs) roots_[input.slot].base = base++;
+    for (const Segment::Output& output : segment_.outputs) {
+      Plan::Address& root = roots_[storage_.place(output.slot).root];
+      if (storage_.OwnsRoot(output.slot) && root.base == 0) root.base = base;
+      ++base;
+    }
+    first_constant_base_ = base;
+
+    std::vector<StorageMap::Id> in_arena;
+    std::vector<Lifetime> blocks;
+    for (StorageMap::Id id = 0; id < storage_.size(); ++id) {
+      if (roots_[id].base != 0 || storage_.place(id).root != id || !storage_.OwnsRoot(id)) continue;
+      in_arena.push_back(id);
+      blocks.push_back(storage_.lifetime(id));
+    }
+    const ArenaLayout layout = PlanOffsets(blocks);
+    for (size_t i = 0; i < in_arena.size(); ++i) {
+      roots_[in_arena[i]] = {Plan::kArenaBase, layout.offsets[i]};
+    }
+    plan.arena_bytes = layout.size;
+    plan.peak_live_bytes = layout.peak_live_bytes;
+  }
+
+  Plan::Address AddressOf(StorageMap::Id id, Plan& plan) {
+    if (id == Segment::kOmitted) return {};
+    const auto [root, offset] = storage_.place(id);
+    if (roots_[root].base == 0) {
+      roots_[root].base = first_constant_base_ + plan.constants.size();
+      plan.constants.push_back(infos_[root]->constant);
+    }
+    return {roots_[root].base, roots_[root].offset + offset};
+  }
+
+  Plan::Result ResultOf(Slot slot, Plan& plan) {
+    return {infos_[slot]->type, *infos_[slot]->shape(), AddressOf(slot, plan)};
+  }
+
+  Plan Assemble() {
+    Plan plan{.graph = &graph_};
+    PlaceRoots(plan);
+    plan.steps.reserve(live_steps_.size());
+    for (LiveStep& live : live_steps_) {
+      if (!live.kernel) continue;
+      plan.thread_scratch_bytes =
+          std::max(plan.thread_scratch_bytes, AlignUp(live.kernel->traits().thread_scratch_bytes));
+      Plan::Step step{.node = live.source->node,
+                      .kernel = std::move(live.kernel),
+                      .flops = live.flops,
+                      .scratch_offset = AddressOf(live.scratch, plan).offset};
+      for (const Slot slot : live.source->inputs) step.inputs.push_back(AddressOf(slot, plan));
+      for (const Slot slot : live.source->outputs) step.outputs.push_back(ResultOf(slot, plan));
+      plan.steps.push_back(std::move(step));
+    }
+    for (const Segment::Output& output : segment_.outputs) {
+      plan.outputs.push_back({ResultOf(output.slot, plan), output.is_graph_output});
+    }
+    return plan;
+  }
+
+  const Graph& graph_;
+  const Segment& segment_;
+  const Backend& backend_;
+  WeightCache& weights_;
+
+  // By slot. They point into the graph, the inputs or `inferred_`, which is by step.
+  std::vector<const TensorInfo*> infos_;
+  std::vector<std::vector<TensorInfo>> inferred_;
+  std::vector<LiveStep> live_steps_;
+  StorageMap storage_;
+  // By storage id. Base 0 until the root has a place.
+  std::vector<Plan::Address> roots_;
+  size_t first_constant_base_ = 0;
+};
+
+}  // namespace
+
+absl::StatusOr<Plan> Specialise(const Graph& graph, const Segment& segment,
+                                std::span<const TensorInfo> inputs, const Backend& backend,
+                                WeightCache& weights) {
+  return Specialiser(graph, segment, inputs, backend, weights).Run();
+}
+
+}  // namespace sennit

@@ -1,0 +1,18 @@
+// Makes a plan: folds shape arithmetic, picks kernels and lays out memory.
+#pragma once
+
+#include <span>
+
+#include "compute/backend.h"
+#include "compute/executor/plan.h"
+#include "compute/executor/segment.h"
+
+namespace sennit {
+
+// `inputs` are the segment's, with numeric shapes, and with their elements where they decide a
+// shape. This runs for most requests of a text or audio model, so it has to stay cheap.
+absl::StatusOr<Plan> Specialise(const Graph& graph, const Segment& segment,
+                                std::span<const TensorInfo> inputs, const Backend& backend,
+                                WeightCache& weights);
+
+}  // namespace sennit
