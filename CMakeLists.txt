@@ -15,6 +15,9 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 # Designated initialisers leave out members that have defaults.
 add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers)
+# g++ 12 raises these falsely inside Abseil, std::string and its own AVX-512 headers.
+add_compile_options(
+  "$<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized;-Wno-maybe-uninitialized;-Wno-restrict>")
 
 find_package(Threads REQUIRED)
 find_package(Protobuf REQUIRED)
