@@ -1,0 +1,45 @@
+# Compiles each folder's sources together, so that their headers are parsed once. Grouping by folder
+# rather than by position means that a new file invalidates only its own folder's cached results.
+set(SENNIT_UNITY_BATCH 12)
+
+function(sennit_group_sources target)
+  get_target_property(sources ${target} SOURCES)
+  get_target_property(base ${target} SOURCE_DIR)
+  list(FILTER sources INCLUDE REGEX "\\.cc$")
+  list(FILTER sources EXCLUDE REGEX "\\.pb\\.cc$")
+  foreach(source IN LISTS sources)
+    cmake_path(ABSOLUTE_PATH source BASE_DIRECTORY "${base}")
+    if(NOT EXISTS "${source}")
+      continue()
+    endif()
+    # A file that chooses its instruction set stays apart. CMake does the same for per-file flags.
+    file(STRINGS "${source}" chooses_target REGEX "foreach_target\\.h|pragma GCC target")
+    if(chooses_target)
+      continue()
+    endif()
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(RELATIVE_PATH folder BASE_DIRECTORY "${PROJECT_SOURCE_DIR}")
+    string(MAKE_C_IDENTIFIER "${folder}" folder)
+    list(APPEND in_${folder} "${source}")
+    list(LENGTH in_${folder} count)
+    math(EXPR batch "(${count} - 1) / ${SENNIT_UNITY_BATCH}")
+    set_source_files_properties("${source}" TARGET_DIRECTORY ${target}
+      PROPERTIES UNITY_GROUP ${folder}_${batch})
+  endforeach()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+endfunction()
+
+function(sennit_group_directory directory)
+  get_directory_property(targets DIRECTORY "${directory}" BUILDSYSTEM_TARGETS)
+  foreach(target IN LISTS targets)
+    sennit_group_sources(${target})
+  endforeach()
+  get_directory_property(children DIRECTORY "${directory}" SUBDIRECTORIES)
+  foreach(child IN LISTS children)
+    sennit_group_directory("${child}")
+  endforeach()
+endfunction()
+
+# GCC takes a type in an included .cc file's anonymous namespace for a mistake in a header.
+add_compile_options(-Wno-subobject-linkage)
+cmake_language(DEFER CALL sennit_group_directory "${PROJECT_SOURCE_DIR}")

@@ -1,0 +1,77 @@
+# What the scripts in scripts/ and .ci/ share. Sourcing it moves to the repository root.
+# shellcheck shell=bash
+set -euo pipefail
+
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+# Downloads and cached results, shared by every checkout. It can always be deleted.
+CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/sennit
+JOBS=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
+export CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1
+
+# All that the engine (graph/ and compute/) and its tests link.
+ENGINE_LIBRARIES=(libabsl-dev libprotobuf-dev libhwy-dev libgtest-dev libgmock-dev libbenchmark-dev)
+BUILD_PACKAGES=(
+  g++ cmake ninja-build ccache mold pkg-config protobuf-compiler protobuf-compiler-grpc
+  "${ENGINE_LIBRARIES[@]}"
+  libgrpc++-dev prometheus-cpp-dev libcli11-dev libspdlog-dev rapidjson-dev
+  libjpeg62-turbo-dev libpng-dev libssl-dev zlib1g-dev
+)
+
+say() { printf '==> %s\n' "$*" >&2; }
+
+fail() {
+  printf 'error: %s\n' "$*" >&2
+  exit 1
+}
+
+as_root() {
+  if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+# install_packages PACKAGE...: needs root and the network only if one is missing.
+install_packages() {
+  local package missing=()
+  for package; do
+    dpkg-query --show --showformat='${db:Status-Status}\n' "$package" 2>/dev/null |
+      grep -x installed >/dev/null || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  say "Installing ${missing[*]}"
+  # One unreachable source should not stop an install from the others.
+  as_root apt-get update -qq || say "Some package lists could not be updated"
+  as_root env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -qq --yes --no-install-recommends "${missing[@]}"
+}
+
+# Puts a Python with the pinned test and lint packages first on the PATH.
+use_test_python() {
+  local venv
+  venv=$CACHE/venv-$(sha256sum tests/requirements.txt | cut -c1-12)
+  install_packages python3 python3-venv ca-certificates
+  mkdir -p "$CACHE"
+  (
+    flock 9
+    [[ -e $venv/complete ]] && exit
+    say "Installing Python packages into $venv"
+    /usr/bin/python3 -m venv --clear "$venv"
+    "$venv/bin/pip" install --quiet --requirement tests/requirements.txt
+    touch "$venv/complete"
+  ) 9>"$venv.lock"
+  PATH=$venv/bin:$PATH
+}
+
+# configure FOLDER [CMAKE_OPTION...]
+configure() {
+  install_packages "${BUILD_PACKAGES[@]}"
+  cmake -S . -B "$1" -G Ninja --log-level=WARNING -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
+    -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=mold "${@:2}"
+}
+
+# build FOLDER [TARGET...]: everything by default.
+build() { ninja -C "$1" -j "$JOBS" "${@:2}"; }
+
+# run_unit_tests FOLDER [CTEST_OPTION...]
+run_unit_tests() {
+  ctest --test-dir "$1" --parallel "$JOBS" --output-on-failure --no-tests=error "${@:2}"
+}
