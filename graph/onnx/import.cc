@@ -1,0 +1,147 @@
+#include "graph/onnx/import.h"
+
+#include <algorithm>
+#include <array>
+
+#include "absl/strings/str_join.h"
+#include "graph/onnx/graph_reader.h"
+#include "graph/onnx/message_file.h"
+#include "graph/onnx/node_proto.h"
+#include "graph/onnx/tensor_proto.h"
+#include "graph/onnx/upgrade.h"
+#include "graph/ops/registry.h"
+
+namespace sennit {
+namespace {
+
+constexpr std::string_view kModelKind = "ONNX model";
+constexpr int kMaxSubgraphDepth = 16;
+constexpr auto kRandomOperators =
+    std::to_array<std::string_view>({"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike",
+                                     "RandomUniform", "RandomUniformLike"});
+
+// Appends `graph` and all the graphs inside it.
+absl::Status CollectGraphs(onnx::GraphProto& graph, int depth,
+                           std::vector<onnx::GraphProto*>& graphs) {
+  if (depth > kMaxSubgraphDepth) {
+    return Unsupported("subgraphs are nested more than %d deep", kMaxSubgraphDepth);
+  }
+  graphs.push_back(&graph);
+  for (onnx::NodeProto& node : *graph.mutable_node()) {
+    for (onnx::AttributeProto& attribute : *node.mutable_attribute()) {
+      if (!attribute.has_g()) continue;
+      SENNIT_RETURN_IF_ERROR(CollectGraphs(*attribute.mutable_g(), depth + 1, graphs));
+    }
+  }
+  return absl::OkStatus();
+}
+
+// The version of the default domain.
+absl::StatusOr<int64_t> ModelOpset(const onnx::ModelProto& model) {
+  if (!model.has_graph() || model.opset_import().empty()) {
+    return Invalid("the model has no %s: it is truncated, or not an ONNX model",
+                   model.has_graph() ? "opset" : "graph");
+  }
+  for (const onnx::OperatorSetIdProto& opset : model.opset_import()) {
+    if (!onnx::IsDefaultDomain(opset.domain())) continue;
+    if (opset.version() < 1 || opset.version() > onnx::kNewestOpset) {
+      return Unsupported("the model uses opset %d, but Sennit knows opsets 1 to %d",
+                         opset.version(), onnx::kNewestOpset);
+    }
+    return opset.version();
+  }
+  return onnx::kNewestOpset;
+}
+
+// After the operator and the position in the file: "Conv_3".
+void NameUnnamedNodes(std::span<onnx::GraphProto* const> graphs) {
+  int position = 0;
+  for (onnx::GraphProto* graph : graphs) {
+    for (onnx::NodeProto& node : *graph->mutable_node()) {
+      if (node.name().empty()) node.set_name(absl::StrFormat("%s_%d", node.op_type(), position));
+      ++position;
+    }
+  }
+}
+
+absl::Status CheckOperatorsExist(std::span<onnx::GraphProto* const> graphs) {
+  // Each with the first node that uses it.
+  std::map<std::string, std::string> missing;
+  for (const onnx::GraphProto* graph : graphs) {
+    for (const onnx::NodeProto& node : graph->node()) {
+      const std::string name = onnx::OperatorName(node);
+      if (name == "Constant" || onnx::IsReplacedOnImport(name)) continue;
+      if (ops::FindSchema(name) == nullptr) missing.emplace(name, node.name());
+    }
+  }
+  if (missing.empty()) return absl::OkStatus();
+  std::vector<std::string> items;
+  for (const auto& [name, node] : missing) {
+    const bool is_random = std::count(kRandomOperators.begin(), kRandomOperators.end(), name) > 0;
+    items.push_back(absl::StrFormat(
+        "%s (node '%s'%s)", name, node,
+        is_random ? "; it is random, but retries and caching need repeatable results" : ""));
+  }
+  return Unsupported("unsupported operator%s: %s", items.size() == 1 ? "" : "s",
+                     absl::StrJoin(items, ", "));
+}
+
+absl::StatusOr<Graph> ImportModel(onnx::ModelProto& model, onnx::ExternalData external_data) {
+  SENNIT_ASSIGN_OR_RETURN(const int64_t opset, ModelOpset(model));
+  std::vector<onnx::GraphProto*> graphs;
+  SENNIT_RETURN_IF_ERROR(CollectGraphs(*model.mutable_graph(), 0, graphs));
+  NameUnnamedNodes(graphs);
+  SENNIT_RETURN_IF_ERROR(CheckOperatorsExist(graphs));
+  return onnx::ReadGraph(*model.mutable_graph(), opset, external_data);
+}
+
+void CollectExternalLocations(const onnx::GraphProto& graph, std::set<std::string>& locations) {
+  const auto add = [&](const onnx::TensorProto& tensor) {
+    if (tensor.data_location() != onnx::TensorProto::EXTERNAL) return;
+    locations.insert(onnx::ExternalLocation(tensor));
+  };
+  const auto add_sparse = [&](const onnx::SparseTensorProto& tensor) {
+    add(tensor.values());
+    add(tensor.indices());
+  };
+  for (const onnx::TensorProto& tensor : graph.initializer()) add(tensor);
+  for (const onnx::SparseTensorProto& tensor : graph.sparse_initializer()) add_sparse(tensor);
+  for (const onnx::NodeProto& node : graph.node()) {
+    for (const onnx::AttributeProto& attribute : node.attribute()) {
+      add(attribute.t());
+      add_sparse(attribute.sparse_tensor());
+      CollectExternalLocations(attribute.g(), locations);
+    }
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<Graph> ImportOnnxFile(const std::filesystem::path& path) {
+  onnx::ModelProto model;
+  SENNIT_RETURN_IF_ERROR(onnx::ParseMessageFile(path, kModelKind, model));
+  return ImportModel(model, onnx::ExternalData::Beside(path));
+}
+
+absl::StatusOr<Graph> ImportOnnx(std::string_view bytes, const std::filesystem::path& folder) {
+  onnx::ModelProto model;
+  SENNIT_RETURN_IF_ERROR(onnx::ParseMessage(bytes, kModelKind, model));
+  return ImportModel(model, onnx::ExternalData(folder));
+}
+
+absl::StatusOr<std::vector<std::filesystem::path>> ExternalDataFiles(
+    const std::filesystem::path& model_path) {
+  onnx::ModelProto model;
+  SENNIT_RETURN_IF_ERROR(onnx::ParseMessageFile(model_path, kModelKind, model));
+  std::set<std::string> locations;
+  CollectExternalLocations(model.graph(), locations);
+  const onnx::ExternalData external_data = onnx::ExternalData::Beside(model_path);
+  std::set<std::filesystem::path> files;
+  for (const std::string& location : locations) {
+    SENNIT_ASSIGN_OR_RETURN(std::filesystem::path file, external_data.Find(location));
+    files.insert(std::move(file));
+  }
+  return std::vector(files.begin(), files.end());
+}
+
+}  // namespace sennit
