@@ -1,0 +1,97 @@
+#include "graph/passes/optimise.h"
+
+#include <algorithm>
+#include <array>
+
+#include "absl/strings/str_join.h"
+#include "graph/passes/rules.h"
+
+namespace sennit {
+namespace {
+
+struct Pass {
+  std::string_view name;
+  void (*rule)(Rewriter& rewriter, const Node& node, const Evaluator& evaluator);
+};
+
+template <auto kRule>
+void WithoutEvaluator(Rewriter& rewriter, const Node& node, const Evaluator& /*evaluator*/) {
+  kRule(rewriter, node);
+}
+
+// A fused tail is a bias, a residual and an activation in that order, and so are its passes.
+constexpr auto kPasses = std::to_array<Pass>({
+    {"fold_constants", passes::FoldConstants},
+    {"fix_reshape_target", WithoutEvaluator<passes::FixReshapeTarget>},
+    {"merge_reshapes", WithoutEvaluator<passes::MergeReshapes>},
+    {"fold_batch_norm", WithoutEvaluator<passes::FoldBatchNorm>},
+    {"fold_channel_arithmetic", WithoutEvaluator<passes::FoldChannelArithmetic>},
+    {"convert_gemm", WithoutEvaluator<passes::ConvertGemm>},
+    {"fuse_matmul_bias", WithoutEvaluator<passes::FuseMatMulBias>},
+    {"merge_gated_activation", WithoutEvaluator<passes::MergeGatedActivation>},
+    {"fuse_residual", WithoutEvaluator<passes::FuseResidual>},
+    {"fuse_activation", WithoutEvaluator<passes::FuseActivation>},
+});
+
+// Every rule simplifies, so a graph settles in a few rounds. This only bounds a contrived one.
+constexpr int kMaxRounds = 32;
+
+absl::Status RunPasses(Graph& graph, std::span<const Pass> passes, const Evaluator& evaluator);
+
+absl::Status OptimiseSubgraphs(Node& node, std::span<const Pass> passes,
+                               const Evaluator& evaluator) {
+  bool has_subgraph = false;
+  for (auto& [name, attribute] : node.attributes) {
+    auto* subgraph = std::get_if<Subgraph>(&attribute);
+    if (subgraph == nullptr) continue;
+    auto copy = std::make_shared<Graph>(**subgraph);
+    SENNIT_RETURN_IF_ERROR(WithContext(RunPasses(*copy, passes, evaluator), name));
+    *subgraph = std::move(copy);
+    has_subgraph = true;
+  }
+  if (!has_subgraph) return absl::OkStatus();
+  AttributeReader reader(node.attributes);
+  node.op = node.schema->create(reader);
+  return reader.Finish();
+}
+
+absl::Status RunPasses(Graph& graph, std::span<const Pass> passes, const Evaluator& evaluator) {
+  for (Node& node : graph.nodes) {
+    const absl::Status status = OptimiseSubgraphs(node, passes, evaluator);
+    if (!status.ok()) return WithContext(status, Describe(node));
+  }
+  // Stops once every pass in a row has found nothing.
+  size_t idle = 0;
+  for (size_t turn = 0; idle < passes.size() && turn < kMaxRounds * passes.size(); ++turn) {
+    const Pass& pass = passes[turn % passes.size()];
+    const auto rule = [&](Rewriter& rewriter, const Node& node) {
+      pass.rule(rewriter, node, evaluator);
+    };
+    SENNIT_ASSIGN_OR_RETURN(const bool changed, Rewrite(graph, rule));
+    idle = changed ? 0 : idle + 1;
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+std::vector<std::string> PassNames() {
+  std::vector<std::string> names;
+  for (const Pass& pass : kPasses) names.emplace_back(pass.name);
+  return names;
+}
+
+absl::Status Optimise(Graph& graph, const Evaluator& evaluator,
+                      std::span<const std::string> disabled) {
+  const std::vector<std::string> names = PassNames();
+  std::vector<Pass> passes(kPasses.begin(), kPasses.end());
+  for (const std::string& name : disabled) {
+    if (std::find(names.begin(), names.end(), name) == names.end()) {
+      return Invalid("unknown pass '%s'; the passes are %s", name, absl::StrJoin(names, ", "));
+    }
+    std::erase_if(passes, [&](const Pass& pass) { return pass.name == name; });
+  }
+  return RunPasses(graph, passes, evaluator);
+}
+
+}  // namespace sennit
