@@ -1,3 +1,16 @@
 sennit_sources(sources "${CMAKE_CURRENT_SOURCE_DIR}")
+if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  list(FILTER sources EXCLUDE REGEX "/cpu/avx(2|512)/")
+endif()
+if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
+  list(FILTER sources EXCLUDE REGEX "/cpu/neon/")
+endif()
 add_library(sennit_compute STATIC ${sources})
 target_link_libraries(sennit_compute PUBLIC sennit_graph Threads::Threads PRIVATE hwy::hwy)
+
+# These compile the same headers, each for its own instruction set. GCC's early scheduling would
+# hoist loads until the register tiles spill.
+file(GLOB microkernels cpu/*/microkernels.cc)
+set_source_files_properties(${microkernels} PROPERTIES
+  SKIP_UNITY_BUILD_INCLUSION ON
+  COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>")

@@ -1,0 +1,79 @@
+#include "compute/cpu/cpu_backend.h"
+
+#include <array>
+#include <cstdlib>
+
+#include "compute/cpu/isa.h"
+#include "compute/cpu/kernels/factories.h"
+#include "compute/cpu/layout/channels_last.h"
+#include "compute/cpu/layout/lower.h"
+#include "compute/reference/reference_backend.h"
+#include "graph/ops/matmul.h"
+#include "graph/ops/movement.h"
+#include "graph/ops/normalisation.h"
+#include "graph/ops/reduction.h"
+
+namespace sennit::cpu {
+namespace {
+
+template <typename Op>
+bool IsOp(const Node& node) {
+  return node.as<Op>() != nullptr;
+}
+
+template <const std::string_view& kName>
+bool IsNamed(const Node& node) {
+  return node.op_type() == kName;
+}
+
+struct FactoryEntry {
+  bool (*handles)(const Node& node);
+  KernelFactory* create;
+};
+
+// For each operator, the most specialised factory comes first.
+constexpr auto kFactories = std::to_array<FactoryEntry>({
+    {IsNamed<kChannelsLastConv>, CreateDepthwiseConv},
+    {IsNamed<kChannelsLastConv>, CreatePointwiseConv},
+    {IsNamed<kChannelsLastConv>, CreateIndirectConv},
+    {IsNamed<kChannelsLastPool>, CreatePool},
+    {IsOp<ops::MatMul>, CreateMatMul},
+    {IsOp<ops::Gemm>, CreateGemm},
+    {IsOp<ops::Clip>, CreateActivation},
+    {IsOp<ops::Unary>, CreateActivation},
+    {IsOp<ops::Unary>, CreateUnary},
+    {IsOp<ops::Binary>, CreateBinary},
+    {IsOp<ops::Softmax>, CreateSoftmax},
+    {IsOp<ops::Reduce>, CreateReduce},
+    {IsOp<ops::Transpose>, CreateTranspose},
+    {IsOp<ops::Concat>, CreateConcat},
+    {IsOp<ops::Split>, CreateSplit},
+});
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<Backend>> CpuBackend::Create() {
+  constexpr const char* kVariable = "SENNIT_CPU_ISA";
+  const char* forced = std::getenv(kVariable);  // NOLINT(concurrency-mt-unsafe): nothing sets it.
+  const absl::StatusOr<const Microkernels*> isa = FindIsa(forced != nullptr ? forced : "");
+  if (!isa.ok()) return WithContext(isa.status(), kVariable);
+  return std::make_shared<CpuBackend>(**isa);
+}
+
+absl::Status CpuBackend::Supports(const Graph& /*graph*/, const Node& node) const {
+  return IsOp<ChannelsLast>(node) ? absl::OkStatus() : reference::Supports(node);
+}
+
+absl::Status CpuBackend::Lower(Graph& graph) const { return LowerToChannelsLast(graph); }
+
+absl::StatusOr<std::unique_ptr<Kernel>> CpuBackend::CreateKernel(
+    const KernelRequest& request) const {
+  for (const FactoryEntry& factory : kFactories) {
+    if (!factory.handles(request.node)) continue;
+    MaybeKernel kernel = factory.create(request, isa_);
+    if (!kernel.ok() || *kernel != nullptr) return kernel;
+  }
+  return reference::CreateKernel(request);
+}
+
+}  // namespace sennit::cpu

@@ -1,0 +1,92 @@
+// Transcendental functions, accurate to about 1e-6 of their value. Unlike Highway's, they accept
+// every float: infinities give the limit and a NaN stays a NaN.
+#pragma once
+
+#include <numbers>
+
+#include "compute/cpu/simd/vector.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace sennit::cpu::HWY_NAMESPACE {
+
+// c0 + c1 x + c2 x^2 + ...
+template <typename... Higher>
+HWY_INLINE Vec Polynomial(Vec x, double c0, Higher... higher) {
+  if constexpr (sizeof...(higher) == 0) {
+    return Splat(static_cast<float>(c0));
+  } else {
+    return hn::MulAdd(Polynomial(x, higher...), x, Splat(static_cast<float>(c0)));
+  }
+}
+
+// exp(x) = (1 + fraction) * scale * more_scale. The power of two is split in halves so that each is
+// a normal float even when the result overflows or is subnormal.
+struct ExpParts {
+  Vec fraction;
+  Vec scale;
+  Vec more_scale;
+};
+
+HWY_INLINE ExpParts SplitExp(Vec x) {
+  const hn::RebindToSigned<hn::ScalableTag<float>> integers;
+  x = Clamp(x, Splat(-105), Splat(89));
+  // Adding this rounds to an integer, which is left in the low bits.
+  const Vec shift = Splat(0x1.8p23F);
+  const Vec shifted = hn::MulAdd(x, Splat(std::numbers::log2e_v<float>), shift);
+  const Vec n = shifted - shift;
+  // ln 2 in two parts, the first so short that its product with n is exact.
+  constexpr float kLn2High = 0x1.62ep-1F;
+  constexpr auto kLn2Low = static_cast<float>(std::numbers::ln2 - kLn2High);
+  const Vec r = hn::NegMulAdd(n, Splat(kLn2Low), hn::NegMulAdd(n, Splat(kLn2High), x));
+
+  const auto exponent = hn::BitCast(integers, shifted) - hn::BitCast(integers, shift);
+  const auto half = hn::ShiftRight<1>(exponent);
+  const auto bias = hn::Set(integers, 127);
+  return {r * Polynomial(r, 1, 1. / 2, 1. / 6, 1. / 24, 1. / 120, 1. / 720, 1. / 5040),
+          hn::BitCast(kFloats, hn::ShiftLeft<23>(half + bias)),
+          hn::BitCast(kFloats, hn::ShiftLeft<23>(exponent - half + bias))};
+}
+
+HWY_INLINE Vec Exp(Vec x) {
+  const ExpParts parts = SplitExp(x);
+  return hn::MulAdd(parts.fraction, parts.scale, parts.scale) * parts.more_scale;
+}
+
+HWY_INLINE Vec Sigmoid(Vec x) { return Splat(1) / (Splat(1) + Exp(hn::Neg(x))); }
+
+// From exp(2x) - 1, formed without cancellation near zero.
+HWY_INLINE Vec Tanh(Vec x) {
+  const ExpParts parts = SplitExp(Clamp(x + x, Splat(-20), Splat(20)));
+  const Vec scale = parts.scale * parts.more_scale;
+  const Vec minus_one = hn::MulAdd(parts.fraction, scale, scale - Splat(1));
+  return minus_one / (minus_one + Splat(2));
+}
+
+// 1 - erf(|x|), to within 1.5e-7: Abramowitz and Stegun, formula 7.1.26.
+HWY_INLINE Vec ErfcOfMagnitude(Vec x) {
+  const Vec t = Splat(1) / hn::MulAdd(hn::Abs(x), Splat(0.3275911F), Splat(1));
+  return t * Polynomial(t, 0.254829592, -0.284496736, 1.421413741, -1.453152027, 1.061405429) *
+         Exp(hn::Neg(x * x));
+}
+
+// Near zero that bound is too loose, so Taylor's series takes over.
+HWY_INLINE Vec Erf(Vec x) {
+  const Vec series = x * Splat(2 * std::numbers::inv_sqrtpi_v<float>) *
+                     Polynomial(x * x, 1, -1. / 3, 1. / 10, -1. / 42, 1. / 216, -1. / 1320);
+  const Vec far = hn::CopySign(Splat(1) - ErfcOfMagnitude(x), x);
+  return hn::IfThenElse(hn::Abs(x) < Splat(0.5F), series, far);
+}
+
+HWY_INLINE Vec Gelu(Vec x) {
+  const Vec tail = Splat(0.5F) * ErfcOfMagnitude(x * Splat(std::numbers::sqrt2_v<float> / 2));
+  return x * hn::IfThenElse(x < Splat(0), tail, Splat(1) - tail);
+}
+
+// (1 + tanh(u)) / 2 is sigmoid(2u).
+HWY_INLINE Vec GeluTanh(Vec x) {
+  constexpr double kFactor = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  return x * Sigmoid(x * Polynomial(x * x, kFactor, kFactor * 0.044715));
+}
+
+}  // namespace sennit::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

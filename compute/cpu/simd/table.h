@@ -1,0 +1,31 @@
+// Gathers this folder's microkernels into the table of one instruction set.
+#pragma once
+
+#include "compute/cpu/microkernels.h"
+#include "compute/cpu/simd/depthwise.h"
+#include "compute/cpu/simd/elementwise.h"
+#include "compute/cpu/simd/gemm.h"
+#include "compute/cpu/simd/pool.h"
+#include "compute/cpu/simd/transpose.h"
+
+namespace sennit::cpu::HWY_NAMESPACE {
+
+// `Tiles` is described in gemm.h.
+template <typename Tiles>
+consteval Microkernels MakeMicrokernels(std::string_view name) {
+  return {.name = name,
+          .lanes = kLanes,
+          .gemm_rows = Tiles::kRows.back(),
+          .gemm_columns = Tiles::kRows.size() * kLanes,
+          .gemm = Gemm<Tiles>,
+          .depthwise = Depthwise,
+          .max_pool = MaxPool,
+          .sum_pool = Pool<SumReduction>,
+          .activate = Activate,
+          .unary = Unary,
+          .binary = Binary,
+          .softmax = Softmax,
+          .transpose = Transpose};
+}
+
+}  // namespace sennit::cpu::HWY_NAMESPACE
