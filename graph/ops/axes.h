@@ -18,6 +18,11 @@ absl::StatusOr<size_t> CheckAxis(int64_t axis, size_t rank);
 // Also refuses an axis that is named twice.
 absl::StatusOr<std::vector<size_t>> CheckAxes(const Ints& axes, size_t rank);
 
+// The position of an element along an axis. A negative index counts from the end.
+absl::StatusOr<int64_t> CheckIndex(int64_t index, int64_t extent);
+// How many of start, start + step and so on come before `end`. `step` is not 0.
+uint64_t StepCount(int64_t start, int64_t end, int64_t step);
+
 // NumPy's broadcasting.
 absl::StatusOr<Dims> Broadcast(const Dims& a, const Dims& b);
 
@@ -38,6 +43,9 @@ absl::StatusOr<std::optional<Ints>> ListInput(std::string_view what, const Shape
 // than 1 and a number below `least`.
 absl::StatusOr<std::optional<Dims>> ShapeInput(const ShapeContext& context, size_t input,
                                                int64_t least = 0);
+
+// The elements of an input that is small enough to carry them: see `TensorInfo::values`.
+std::optional<Dims> CarriedValues(const ShapeContext& context, size_t input);
 
 // The element count of dimensions that are all numbers, for `Operator::Flops`.
 inline double Volume(std::span<const Dim> dims) {

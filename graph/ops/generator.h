@@ -16,6 +16,7 @@ struct ConstantOfShape final : Operator {
 
 // Inputs start, limit and delta.
 struct Range final : Operator {
+  explicit Range(AttributeReader& attributes);
   absl::Status InferShapes(ShapeContext& context) const override;
 };
 

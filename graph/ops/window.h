@@ -66,4 +66,9 @@ struct Window {
 // Far above any real kernel, stride, dilation or pad, and low enough to rule out overflow.
 inline constexpr int64_t kMaxWindowValue = int64_t{1} << 22;
 
+// An optional list attribute whose entries must lie in [least, kMaxWindowValue].
+Ints ReadWindowList(AttributeReader& attributes, std::string_view name, int64_t least);
+// Refuses a list that is neither empty nor of `size` entries.
+absl::Status CheckWindowList(std::string_view name, const Ints& list, size_t size);
+
 }  // namespace sennit::ops

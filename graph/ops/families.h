@@ -1,0 +1,18 @@
+// The families of operators that make up the registry.
+#pragma once
+
+#include "graph/ops/registry.h"
+
+namespace sennit::ops {
+
+void AddConvolutionSchemas(Schemas& schemas);
+void AddElementwiseSchemas(Schemas& schemas);
+void AddGeneratorSchemas(Schemas& schemas);
+void AddMatMulSchemas(Schemas& schemas);
+void AddMovementSchemas(Schemas& schemas);
+void AddNormalisationSchemas(Schemas& schemas);
+void AddPoolingSchemas(Schemas& schemas);
+void AddReductionSchemas(Schemas& schemas);
+void AddShapeSchemas(Schemas& schemas);
+
+}  // namespace sennit::ops
