@@ -20,16 +20,6 @@ absl::Status BroadcastAllInputs(ShapeContext& context) {
   return absl::OkStatus();
 }
 
-// Carries `values` on, forgetting those that the output's type would wrap.
-void SetValuesInRange(ShapeContext& context, Dims values) {
-  if (context.output(0).type == DataType::kInt32) {
-    for (Dim& value : values) {
-      if (value.is_number() && !std::in_range<int32_t>(value.number())) value = Dim();
-    }
-  }
-  context.SetValues(std::move(values));
-}
-
 // Div rounds towards zero and `Dim` rounds down, so they agree only on what is not negative.
 Dim DivideCarried(Dim a, Dim b) {
   const auto negative = [](Dim dim) { return dim.is_number() && dim.number() < 0; };
@@ -61,7 +51,7 @@ void CarryArithmetic(Binary::Function function, ShapeContext& context) {
   for (size_t i = 0; i < values.size(); ++i) {
     values[i] = CombineCarried(function, (*a)[i % a->size()], (*b)[i % b->size()]);
   }
-  SetValuesInRange(context, std::move(values));
+  context.SetValues(std::move(values));
 }
 
 void AddUnarySchemas(Schemas& schemas) {
@@ -244,7 +234,7 @@ Cast::Cast(bool like, AttributeReader& attributes) {
 
 absl::Status Cast::InferShapes(ShapeContext& context) const {
   context.SetDims(0, context.dims(0));
-  if (auto values = CarriedValues(context, 0)) SetValuesInRange(context, *std::move(values));
+  if (auto values = CarriedValues(context, 0)) context.SetValues(*std::move(values));
   return absl::OkStatus();
 }
 

@@ -1,0 +1,25 @@
+// The families of operators that make up `AllImplementations`.
+#pragma once
+
+#include "compute/reference/implementation.h"
+
+namespace sennit::reference {
+
+void AddBinary(Implementations& implementations);
+void AddConvolution(Implementations& implementations);
+void AddGenerators(Implementations& implementations);
+void AddMatMul(Implementations& implementations);
+void AddMovement(Implementations& implementations);
+void AddNormalisation(Implementations& implementations);
+void AddPooling(Implementations& implementations);
+void AddReductions(Implementations& implementations);
+void AddUnary(Implementations& implementations);
+
+// For operators that share one type and one implementation.
+template <typename Op>
+void AddEach(Implementations& implementations, std::initializer_list<std::string_view> names,
+             absl::Status (*run)(const Op& op, const Call& call)) {
+  for (const std::string_view name : names) implementations.Add(name, run);
+}
+
+}  // namespace sennit::reference

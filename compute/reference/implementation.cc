@@ -1,0 +1,24 @@
+#include "compute/reference/implementation.h"
+
+#include "compute/reference/families.h"
+
+namespace sennit::reference {
+
+const Implementations::Function* Implementations::Find(std::string_view name) const {
+  const auto found = functions_.find(name);
+  return found == functions_.end() ? nullptr : &found->second;
+}
+
+const Implementations& AllImplementations() {
+  static const Implementations* const kImplementations = [] {
+    auto* implementations = new Implementations;
+    for (const auto add : {AddBinary, AddConvolution, AddGenerators, AddMatMul, AddMovement,
+                           AddNormalisation, AddPooling, AddReductions, AddUnary}) {
+      add(*implementations);
+    }
+    return implementations;
+  }();
+  return *kImplementations;
+}
+
+}  // namespace sennit::reference
