@@ -9,7 +9,7 @@ namespace {
 
 constexpr float kUnbounded = std::numeric_limits<float>::infinity();
 
-constexpr std::initializer_list<std::pair<std::string_view, Activation::Kind>> kActivationNames = {
+const std::initializer_list<std::pair<std::string_view, Activation::Kind>> kActivationNames = {
     {"None", Activation::Kind::kNone},
     {"Clip", Activation::Kind::kClip},
     {"LeakyRelu", Activation::Kind::kLeakyRelu},

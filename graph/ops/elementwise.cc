@@ -226,8 +226,8 @@ Cast::Cast(bool like, AttributeReader& attributes) {
   attributes.Ignore("saturate");
   attributes.Ignore("round_mode");
   if (like) return;
-  attributes.Require<int64_t>("to");
   to = attributes.FindType("to");
+  if (!to) attributes.Fail(Invalid("expected an element type in attribute 'to', got none"));
   if (to == DataType::kBytes)
     attributes.Fail(Unsupported("expected a cast to a number or BOOL, got BYTES"));
 }
