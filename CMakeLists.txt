@@ -37,6 +37,7 @@ endfunction()
 add_subdirectory(proto)
 add_subdirectory(graph)
 add_subdirectory(compute)
+add_subdirectory(examples)
 
 if(SENNIT_TESTS)
   enable_testing()

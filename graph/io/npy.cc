@@ -136,7 +136,7 @@ class NpyHeaderParser {
 absl::StatusOr<std::string_view> TakeNpyHeader(std::string_view& file) {
   if (file.starts_with("PK")) return Invalid("expected a .npy file, got a .npz (zip) archive");
   if (!file.starts_with(kNpyMagic)) return Invalid("not a .npy file: NumPy's signature is missing");
-  const absl::Status truncated = Invalid("the file ends inside its header");
+  absl::Status truncated = Invalid("the file ends inside its header");
   file.remove_prefix(kNpyMagic.size());
   if (file.size() < 2) return truncated;
   const int version = static_cast<uint8_t>(file[0]);
