@@ -12,5 +12,5 @@ function(sennit_unit_test folder)
   add_test(NAME ${folder} COMMAND ${folder}_test --gtest_brief=1)
 endfunction()
 
-sennit_unit_test(graph sennit_compute)
+sennit_unit_test(graph sennit_compute sennit_onnx_proto)
 sennit_unit_test(compute sennit_compute)
