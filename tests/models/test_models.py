@@ -1,0 +1,61 @@
+"""Full-size networks through the server, against ONNX Runtime. Too slow for CI:
+
+python tests/models/export.py resnet50 resnet18 mobilenet_v2 squeezenet1_1 --dir DIR
+SENNIT_TEST_MODELS=DIR scripts/test tests/models
+"""
+
+import os
+from pathlib import Path
+
+import networks
+import numpy as np
+import onnxruntime
+import pytest
+from conftest import servers
+from harness import outside_data
+from PIL import Image
+
+MODELS = ["resnet50", "resnet18", "mobilenet_v2", "squeezenet1_1"]
+MAX_RELATIVE_ERROR = 1e-4
+ESPRESSO, CUP = 967, 968
+
+
+@pytest.fixture(scope="module")
+def served(request, tmp_path_factory):
+    """A server that has the exported model as "model", and that model's file."""
+    if "SENNIT_TEST_MODELS" not in os.environ:
+        pytest.skip("SENNIT_TEST_MODELS is not set")
+    path = Path(os.environ["SENNIT_TEST_MODELS"]) / f"{request.param}.onnx"
+    repository = tmp_path_factory.mktemp("repository")
+    networks.store(repository, "model", path.read_bytes())
+    with servers(tmp_path_factory) as start:
+        yield start(repository, "--cache-dir", tmp_path_factory.mktemp("cache")), path
+
+
+def imagenet_input(path):
+    """The short side scaled to 256, the central 224x224, and ImageNet's mean and deviation."""
+    image = Image.open(path).convert("RGB")
+    width, height = (round(side * 256 / min(image.size)) for side in image.size)
+    left, top = (width - 224) // 2, (height - 224) // 2
+    image = image.resize((width, height), Image.BICUBIC).crop((left, top, left + 224, top + 224))
+    pixels = (np.asarray(image) / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
+    return pixels.transpose(2, 0, 1)[None].astype(np.float32)
+
+
+@pytest.mark.parametrize("served", MODELS, indirect=True)
+@pytest.mark.parametrize("batch", [1, 3, 8])
+def test_matches_onnx_runtime(served, batch):
+    server, path = served
+    images = np.random.default_rng(batch).standard_normal((batch, 3, 224, 224), np.float32)
+    (expected,) = onnxruntime.InferenceSession(path).run(None, {"input": images})
+    actual = server.infer("model", "logits", input=images)
+    assert actual.shape == expected.shape
+    row_errors = np.linalg.norm(actual - expected, axis=1) / np.linalg.norm(expected, axis=1)
+    assert row_errors.max() <= MAX_RELATIVE_ERROR
+
+
+@pytest.mark.parametrize("served", ["resnet50"], indirect=True)
+def test_recognises_coffee(served):
+    server, _ = served
+    image = imagenet_input(outside_data("images/coffee.png"))
+    assert server.infer("model", "logits", input=image).argmax() in (ESPRESSO, CUP)
