@@ -27,6 +27,12 @@ ExternalData ExternalData::Beside(const std::filesystem::path& model_path) {
   return data;
 }
 
+ExternalData ExternalData::InOneFile(std::shared_ptr<Buffer> file) {
+  ExternalData data;
+  data.only_file_ = std::move(file);
+  return data;
+}
+
 absl::StatusOr<std::filesystem::path> ExternalData::Find(const std::string& location) const {
   if (folder_.empty()) {
     return Invalid("external data '%s' needs a model that is read from a folder", location);
@@ -55,6 +61,7 @@ absl::StatusOr<std::filesystem::path> ExternalData::Find(const std::string& loca
 }
 
 absl::StatusOr<std::shared_ptr<Buffer>> ExternalData::Map(const std::string& location) {
+  if (only_file_ != nullptr) return only_file_;
   SENNIT_ASSIGN_OR_RETURN(const std::filesystem::path path, Find(location));
   std::shared_ptr<Buffer>& file = mapped_[path];
   if (file == nullptr) {

@@ -19,6 +19,8 @@ class ExternalData {
   // With no folder, every location is refused.
   explicit ExternalData(std::filesystem::path folder = {}) : folder_(std::move(folder)) {}
   static ExternalData Beside(const std::filesystem::path& model_path);
+  // Every location means `file`.
+  static ExternalData InOneFile(std::shared_ptr<Buffer> file);
 
   // The checked path: the folder joined with `location`.
   absl::StatusOr<std::filesystem::path> Find(const std::string& location) const;
@@ -30,6 +32,7 @@ class ExternalData {
   // The folder that really holds the model file.
   std::filesystem::path store_;
   std::map<std::filesystem::path, std::shared_ptr<Buffer>> mapped_;
+  std::shared_ptr<Buffer> only_file_;
 };
 
 }  // namespace sennit::onnx

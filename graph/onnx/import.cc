@@ -129,6 +129,13 @@ absl::StatusOr<Graph> ImportOnnx(std::string_view bytes, const std::filesystem::
   return ImportModel(model, onnx::ExternalData(folder));
 }
 
+absl::StatusOr<Graph> ImportOnnxWithWeights(std::string_view bytes,
+                                            std::shared_ptr<Buffer> weights) {
+  onnx::ModelProto model;
+  SENNIT_RETURN_IF_ERROR(onnx::ParseMessage(bytes, kModelKind, model));
+  return ImportModel(model, onnx::ExternalData::InOneFile(std::move(weights)));
+}
+
 absl::StatusOr<std::vector<std::filesystem::path>> ExternalDataFiles(
     const std::filesystem::path& model_path) {
   onnx::ModelProto model;

@@ -15,6 +15,9 @@ namespace sennit {
 absl::StatusOr<Graph> ImportOnnxFile(const std::filesystem::path& path);
 // The same for a serialised model. With no `folder`, external data is refused.
 absl::StatusOr<Graph> ImportOnnx(std::string_view bytes, const std::filesystem::path& folder = {});
+// The same for the contents of the two files that `ExportOnnxFiles` wrote.
+absl::StatusOr<Graph> ImportOnnxWithWeights(std::string_view bytes,
+                                            std::shared_ptr<Buffer> weights);
 
 // The files that hold a model's external data, each once.
 absl::StatusOr<std::vector<std::filesystem::path>> ExternalDataFiles(
