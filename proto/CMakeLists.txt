@@ -29,6 +29,7 @@ function(sennit_proto name)
 endfunction()
 
 sennit_proto(onnx)
+sennit_proto(worker)
 if(SENNIT_SERVER)
   sennit_proto(inference SERVICE)
   sennit_proto(management SERVICE)

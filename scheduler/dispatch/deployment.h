@@ -1,0 +1,40 @@
+// A model as the scheduler runs it: its stages, and how tensors flow between them.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "scheduler/partition/partitioner.h"
+#include "scheduler/transport/transport.h"
+
+namespace sennit {
+
+// A request keeps its tensors in numbered slots: the model's inputs, then each stage's outputs.
+using Slot = size_t;
+
+// A placed partition.
+struct Stage {
+  PartitionId id = 0;
+  Partition partition;
+  std::vector<int> workers;
+  std::vector<Slot> input_slots;
+  Slot first_output_slot = 0;
+};
+
+// Immutable once made.
+struct Deployment {
+  // `placement` holds the workers of each of `partitions`. Ids count up from `first_id`.
+  Deployment(std::string name, PreparedModel prepared, const Graph& graph,
+             std::span<const PlannedPartition> partitions,
+             std::span<const std::vector<int>> placement, PartitionId first_id);
+
+  std::string name;
+  PreparedModel prepared;
+  std::vector<Stage> stages;
+  std::vector<Slot> output_slots;
+  // For each slot, how often it appears among stages' inputs and the model's outputs.
+  std::vector<int> slot_readers;
+};
+
+}  // namespace sennit

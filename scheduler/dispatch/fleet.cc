@@ -1,0 +1,24 @@
+#include "scheduler/dispatch/fleet.h"
+
+#include "scheduler/transport/local_transport.h"
+
+namespace sennit {
+
+Fleet::Fleet(const SchedulerOptions& options)
+    : dispatcher(options.workers, options.threads, options.max_pending_requests,
+                 *options.observer) {
+  Supervisor::TransportFactory make_transport = options.make_transport;
+  if (!make_transport) {
+    make_transport = [command = options.worker_command, pool = regions] {
+      return MakeLocalTransport(command, pool);
+    };
+  }
+  for (int id = 0; id < options.workers; ++id) {
+    WorkerSetup setup{.backend = options.backends[id % options.backends.size()],
+                      .threads = options.threads};
+    supervisors.push_back(std::make_unique<Supervisor>(id, std::move(setup), make_transport,
+                                                       dispatcher, *options.observer));
+  }
+}
+
+}  // namespace sennit

@@ -1,0 +1,52 @@
+#include "scheduler/ipc/wire.h"
+
+#include "graph/core/status.h"
+
+namespace sennit {
+
+wire::Status ToWire(const absl::Status& status) {
+  wire::Status message;
+  message.set_code(static_cast<int>(status.code()));
+  message.set_message(std::string(status.message()));
+  return message;
+}
+
+absl::Status FromWire(const wire::Status& message) {
+  return {static_cast<absl::StatusCode>(message.code()), message.message()};
+}
+
+wire::Tensor ToWire(const Tensor& tensor) {
+  wire::Tensor message;
+  message.set_type(static_cast<int>(tensor.type()));
+  message.mutable_shape()->Add(tensor.shape().begin(), tensor.shape().end());
+  const std::span<const std::byte> bytes = tensor.bytes();
+  if (const auto region = SharedRegion::Of(tensor)) {
+    wire::Tensor::InRegion& place = *message.mutable_shared();
+    place.set_region(region->id());
+    place.set_offset(bytes.data() - region->bytes().data());
+    place.set_size(bytes.size());
+  } else {
+    message.set_data(bytes.data(), bytes.size());
+  }
+  return message;
+}
+
+absl::StatusOr<Tensor> FromWire(const wire::Tensor& message, const RegionsById& regions) {
+  const std::optional<DataType> type = DataTypeFromOnnx(message.type());
+  if (!type) return absl::InternalError("a tensor has an unknown type");
+  Shape shape(message.shape().begin(), message.shape().end());
+  if (!message.has_shared()) {
+    return Tensor::FromBytes(*type, std::move(shape), std::as_bytes(std::span(message.data())));
+  }
+  const wire::Tensor::InRegion& place = message.shared();
+  const auto found = regions.find(place.region());
+  if (found == regions.end()) return absl::InternalError("a tensor lies in an unknown region");
+  const std::span<std::byte> region = found->second->bytes();
+  if (place.offset() > region.size() || place.size() > region.size() - place.offset()) {
+    return absl::InternalError("a tensor lies outside its region");
+  }
+  return Tensor::InBuffer(*type, std::move(shape), found->second,
+                          region.subspan(place.offset(), place.size()));
+}
+
+}  // namespace sennit

@@ -1,0 +1,39 @@
+// Decides where a graph is cut.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "graph/core/cost.h"
+#include "scheduler/partition/partition.h"
+
+namespace sennit {
+
+// What one kind of worker said of a graph.
+struct BackendSupport {
+  bool supports(size_t node) const { return refusals[node].empty(); }
+
+  std::string backend;
+  // By position in `Graph::nodes`: why the node cannot run there, or empty.
+  std::vector<std::string> refusals;
+};
+
+struct PlannedPartition {
+  std::string backend;
+  Partition partition;
+};
+
+// A pure function. Returns at least one partition, each reading only from those before it.
+//
+// A node goes to the backend that it hints at, if that is among `backends` and supports it, and
+// otherwise to the first that does. With `max_partitions` 0 those are the only cuts. Otherwise
+// cuts are added up to that number, so as to minimise the costliest partition and its traffic.
+//
+// Nodes that no output depends on are left out. Arithmetic on constants and shapes is copied to
+// each partition that needs it. Every other node is in exactly one.
+absl::StatusOr<std::vector<PlannedPartition>> PartitionGraph(
+    const Graph& graph, const GraphCost& cost, std::span<const BackendSupport> backends,
+    int max_partitions);
+
+}  // namespace sennit

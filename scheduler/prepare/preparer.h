@@ -1,0 +1,39 @@
+// Prepares models in child processes, so that a hostile one can end nothing else.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <stop_token>
+
+#include "scheduler/options.h"
+#include "scheduler/prepare/prepared_model.h"
+
+namespace sennit {
+
+// How a prepare child exits when an allocation fails.
+inline constexpr int kOutOfMemoryExit = 12;
+
+// Thread-safe.
+class Preparer {
+ public:
+  // Fails if the cache folder cannot be written.
+  static absl::StatusOr<std::unique_ptr<Preparer>> Create(PrepareOptions options);
+  Preparer(const Preparer&) = delete;
+  Preparer& operator=(const Preparer&) = delete;
+  ~Preparer();
+
+  // Besides the model's own errors: RESOURCE_EXHAUSTED past the memory limit, DEADLINE_EXCEEDED
+  // past the time limit, INTERNAL if the child crashes, and UNAVAILABLE on `stop`.
+  absl::StatusOr<PreparedModel> Prepare(const std::filesystem::path& file,
+                                        const ModelOptions& model,
+                                        const std::stop_token& stop = {}) const;
+
+ private:
+  Preparer(PrepareOptions options, bool temporary_cache)
+      : options_(std::move(options)), temporary_cache_(temporary_cache) {}
+
+  const PrepareOptions options_;
+  const bool temporary_cache_;
+};
+
+}  // namespace sennit

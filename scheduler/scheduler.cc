@@ -1,0 +1,120 @@
+#include "scheduler/scheduler.h"
+
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <atomic>
+#include <future>
+#include <mutex>
+
+#include "scheduler/cores.h"
+#include "scheduler/dispatch/deployed_model.h"
+#include "scheduler/prepare/preparer.h"
+
+namespace sennit {
+namespace {
+
+constexpr int kMostDefaultWorkers = 4;
+// Every worker has a pool with a thread for each core.
+constexpr int kMostWorkers = 256;
+constexpr int kMostThreads = 1024;
+
+absl::Status ResolveDefaults(SchedulerOptions& options) {
+  if (options.workers < 0 || options.workers > kMostWorkers) {
+    return Invalid("the number of workers is %d; the most is %d", options.workers, kMostWorkers);
+  }
+  if (options.threads < 0 || options.threads > kMostThreads) {
+    return Invalid("the number of threads is %d; the most is %d", options.threads, kMostThreads);
+  }
+  if (options.backends.empty()) return Invalid("no backend is named");
+  if (options.workers == 0) options.workers = std::min(AvailableCores(), kMostDefaultWorkers);
+  if (options.threads == 0) options.threads = AvailableCores();
+  static Observer deaf;
+  if (options.observer == nullptr) options.observer = &deaf;
+  return absl::OkStatus();
+}
+
+// Each large tensor of a waiting request is an open file, and the usual soft limit is 1024.
+void RaiseOpenFileLimit() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+}  // namespace
+
+absl::StatusOr<InferResult> Model::InferAndWait(InferRequest request) {
+  const auto promise = std::make_shared<std::promise<absl::StatusOr<InferResult>>>();
+  std::future<absl::StatusOr<InferResult>> answer = promise->get_future();
+  Infer(std::move(request),
+        [promise](absl::StatusOr<InferResult> result) { promise->set_value(std::move(result)); });
+  return answer.get();
+}
+
+struct Scheduler::Parts {
+  std::unique_ptr<Preparer> preparer;
+  std::shared_ptr<Fleet> fleet;
+  int threads = 0;
+  std::atomic<uint64_t> loads = 0;
+  std::stop_source stop_loads;
+  std::once_flag shutdown;
+};
+
+absl::StatusOr<std::unique_ptr<Scheduler>> Scheduler::Start(SchedulerOptions options) {
+  SENNIT_RETURN_IF_ERROR(ResolveDefaults(options));
+  RaiseOpenFileLimit();
+  auto parts = std::make_unique<Parts>();
+  SENNIT_ASSIGN_OR_RETURN(parts->preparer, Preparer::Create(options.prepare));
+  parts->fleet = std::make_shared<Fleet>(options);
+  parts->threads = options.threads;
+  std::unique_ptr<Scheduler> scheduler(new Scheduler(std::move(parts)));
+  for (const auto& supervisor : scheduler->parts_->fleet->supervisors) {
+    SENNIT_RETURN_IF_ERROR(supervisor->WaitUntilReady());
+  }
+  return scheduler;
+}
+
+Scheduler::Scheduler(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
+
+Scheduler::~Scheduler() { Shutdown({}); }
+
+absl::StatusOr<std::shared_ptr<Model>> Scheduler::Load(const std::filesystem::path& file,
+                                                       const ModelOptions& options) {
+  const std::stop_token stop = parts_->stop_loads.get_token();
+  if (stop.stop_requested()) return ShuttingDown();
+  SENNIT_ASSIGN_OR_RETURN(PreparedModel prepared, parts_->preparer->Prepare(file, options, stop));
+  return Deploy(parts_->fleet, std::move(prepared), options, parts_->loads++);
+}
+
+absl::StatusOr<Tensor> Scheduler::AllocateTensor(DataType type, Shape shape) {
+  return parts_->fleet->regions->Allocate(type, std::move(shape));
+}
+
+std::vector<WorkerInfo> Scheduler::workers() const {
+  std::vector<WorkerInfo> workers;
+  for (const auto& supervisor : parts_->fleet->supervisors) workers.push_back(supervisor->info());
+  return workers;
+}
+
+int Scheduler::threads() const { return parts_->threads; }
+
+bool Scheduler::ready() const {
+  const std::vector<WorkerInfo> all = workers();
+  return parts_->fleet->dispatcher.accepting() &&
+         std::any_of(all.begin(), all.end(),
+                     [](const WorkerInfo& worker) { return worker.state == WorkerState::kReady; });
+}
+
+void Scheduler::Shutdown(std::chrono::milliseconds grace) {
+  std::call_once(parts_->shutdown, [&] {
+    Fleet& fleet = *parts_->fleet;
+    parts_->stop_loads.request_stop();
+    fleet.dispatcher.Drain(grace);
+    for (const auto& supervisor : fleet.supervisors) supervisor->RequestStop();
+    for (const auto& supervisor : fleet.supervisors) supervisor->Join();
+    fleet.dispatcher.FailRemaining();
+  });
+}
+
+}  // namespace sennit
