@@ -40,6 +40,8 @@ add_subdirectory(compute)
 add_subdirectory(examples)
 if(SENNIT_SERVER)
   add_subdirectory(scheduler)
+  add_subdirectory(server)
+  add_subdirectory(client)
 endif()
 
 if(SENNIT_TESTS)

@@ -1,0 +1,129 @@
+// The C++ client of a Sennit server.
+//
+//   SENNIT_ASSIGN_OR_RETURN(const Client client, Client::Connect("127.0.0.1:8001"));
+//   SENNIT_RETURN_IF_ERROR(client.DeployFile("lenet", "lenet.onnx").status());
+//   SENNIT_ASSIGN_OR_RETURN(const Client::Response response,
+//                           client.Infer({.model = "lenet", .inputs = {{"image", image}}}));
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "graph/core/signature.h"
+#include "graph/core/tensor.h"
+
+namespace sennit {
+
+// Thread-safe. Copies share one connection. Every call blocks until the server answers.
+class Client {
+ public:
+  struct Request {
+    std::string model;
+    std::vector<NamedTensor> inputs;
+    // The outputs to return. Empty for all of them.
+    std::vector<std::string> outputs;
+    // Echoed in the response.
+    std::string id;
+  };
+
+  struct Response {
+    // No tensor if there is no such output.
+    Tensor output(std::string_view name) const;
+
+    std::vector<NamedTensor> outputs;
+    std::string id;
+  };
+
+  struct DeployOptions {
+    // Class names, by index.
+    std::vector<std::string> labels;
+  };
+
+  struct ModelStatus {
+    std::string name;
+    // The version that serves, or else the newest. 0 if there is none.
+    int64_t version = 0;
+    // "ready", "loading" or "unavailable".
+    std::string state;
+    // Why the model does not serve, or why its last reload failed.
+    std::string reason;
+  };
+
+  struct ModelDescription {
+    int64_t version = 0;
+    // An axis of any size is an unknown `Dim`.
+    std::vector<TensorSpec> inputs;
+    std::vector<TensorSpec> outputs;
+    std::vector<std::string> labels;
+  };
+
+  struct WorkerStatus {
+    int id = 0;
+    int pid = 0;
+    std::string backend;
+    // "ready" for a healthy worker.
+    std::string state;
+  };
+
+  class Stream;
+
+  // `address` is "host:port". UNAVAILABLE if no server answers there.
+  static absl::StatusOr<Client> Connect(const std::string& address);
+
+  absl::StatusOr<Response> Infer(const Request& request) const;
+  Stream OpenStream() const;
+
+  // Both store a model as the next version of `name`, wait until it serves, and return the version.
+  // `Deploy` takes a serialised ONNX model, as the builder makes; `DeployFile` also sends the
+  // file's external data.
+  absl::StatusOr<int64_t> Deploy(std::string_view name, std::string_view onnx,
+                                 const DeployOptions& options = {}) const;
+  absl::StatusOr<int64_t> DeployFile(std::string_view name, const std::filesystem::path& file,
+                                     const DeployOptions& options = {}) const;
+
+  absl::StatusOr<std::vector<ModelStatus>> ListModels() const;
+  absl::StatusOr<ModelDescription> DescribeModel(std::string_view name) const;
+  absl::StatusOr<std::vector<WorkerStatus>> ListWorkers() const;
+
+ private:
+  struct Connection;
+
+  explicit Client(std::shared_ptr<Connection> connection) : connection_(std::move(connection)) {}
+
+  std::shared_ptr<Connection> connection_;
+};
+
+// Pipelined requests, answered in order. One thread may send while another receives. The server
+// stops reading while too many responses are uncollected, so a single thread must alternate.
+class Client::Stream {
+ public:
+  Stream(Stream&&) noexcept;
+  Stream& operator=(Stream&&) noexcept;
+  // Abandons unanswered requests.
+  ~Stream();
+
+  // False once the stream has ended; `Receive` says why.
+  bool Send(const Request& request);
+  // There will be no more requests.
+  void Close();
+
+  // The result of the next request. An error fails that request alone, unless the stream broke, in
+  // which case it is the last result. Empty once the stream has ended.
+  std::optional<absl::StatusOr<Response>> Receive();
+
+ private:
+  friend class Client;
+  struct Call;
+
+  explicit Stream(std::unique_ptr<Call> call);
+
+  std::unique_ptr<Call> call_;
+};
+
+}  // namespace sennit

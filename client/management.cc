@@ -1,0 +1,131 @@
+// Deploying models, and asking about models and workers.
+#include <utility>
+
+#include "client/connection.h"
+#include "graph/core/status.h"
+#include "graph/onnx/import.h"
+
+namespace sennit {
+namespace {
+
+constexpr size_t kChunkBytes = size_t{1} << 20;
+
+struct DeployedFile {
+  std::string path;
+  std::span<const std::byte> bytes;
+};
+
+absl::StatusOr<std::string> LabelsText(const std::vector<std::string>& labels) {
+  std::string text;
+  for (size_t i = 0; i < labels.size(); ++i) {
+    if (labels[i].find_first_of("\r\n") != std::string::npos) {
+      return Invalid("label %d has a line break in it", i);
+    }
+    text.append(labels[i]).push_back('\n');
+  }
+  return text;
+}
+
+// Stops early if the server has ended the call.
+void WriteFiles(std::string_view name, const std::vector<DeployedFile>& files,
+                grpc::ClientWriter<v1::DeployRequest>& writer) {
+  v1::DeployRequest request;
+  request.mutable_manifest()->set_name(std::string(name));
+  for (const DeployedFile& file : files) {
+    v1::DeployRequest::File& entry = *request.mutable_manifest()->add_files();
+    entry.set_path(file.path);
+    entry.set_size(file.bytes.size());
+  }
+  if (!writer.Write(request)) return;
+  for (const DeployedFile& file : files) {
+    for (size_t offset = 0; offset < file.bytes.size(); offset += kChunkBytes) {
+      request.set_data(&file.bytes[offset], std::min(kChunkBytes, file.bytes.size() - offset));
+      if (!writer.Write(request)) return;
+    }
+  }
+  writer.WritesDone();
+}
+
+absl::StatusOr<int64_t> DeployFiles(v1::Management::Stub& stub, std::string_view name,
+                                    std::vector<DeployedFile> files,
+                                    const Client::DeployOptions& options) {
+  SENNIT_ASSIGN_OR_RETURN(const std::string labels, LabelsText(options.labels));
+  if (!labels.empty()) files.push_back({"labels.txt", std::as_bytes(std::span(labels))});
+
+  grpc::ClientContext context;
+  v1::DeployResponse response;
+  const auto writer = stub.Deploy(&context, &response);
+  WriteFiles(name, files, *writer);
+  SENNIT_RETURN_IF_ERROR(FromGrpc(writer->Finish()));
+  return response.version();
+}
+
+TensorSpec ToSpec(const v1::DescribeModelResponse::Tensor& tensor) {
+  TensorSpec spec{.name = tensor.name(),
+                  .type = DataTypeFromName(tensor.datatype()).value_or(DataType::kUndefined)};
+  if (tensor.unknown_rank()) return spec;
+  Dims dims;
+  for (const int64_t extent : tensor.shape()) dims.push_back(extent < 0 ? Dim() : Dim(extent));
+  spec.dims = std::move(dims);
+  return spec;
+}
+
+}  // namespace
+
+absl::StatusOr<int64_t> Client::Deploy(std::string_view name, std::string_view onnx,
+                                       const DeployOptions& options) const {
+  return DeployFiles(*connection_->management, name,
+                     {{"model.onnx", std::as_bytes(std::span(onnx))}}, options);
+}
+
+absl::StatusOr<int64_t> Client::DeployFile(std::string_view name, const std::filesystem::path& file,
+                                           const DeployOptions& options) const {
+  SENNIT_ASSIGN_OR_RETURN(const std::shared_ptr<Buffer> model, Buffer::MapFile(file));
+  SENNIT_ASSIGN_OR_RETURN(const auto external_files, ExternalDataFiles(file));
+  std::vector<DeployedFile> files = {{"model.onnx", model->bytes()}};
+  std::vector<std::shared_ptr<Buffer>> mappings;
+  for (const std::filesystem::path& path : external_files) {
+    SENNIT_ASSIGN_OR_RETURN(mappings.emplace_back(), Buffer::MapFile(path));
+    files.push_back(
+        {path.lexically_relative(file.parent_path()).string(), mappings.back()->bytes()});
+  }
+  return DeployFiles(*connection_->management, name, std::move(files), options);
+}
+
+absl::StatusOr<std::vector<Client::ModelStatus>> Client::ListModels() const {
+  grpc::ClientContext context;
+  v1::ListModelsResponse response;
+  SENNIT_RETURN_IF_ERROR(FromGrpc(connection_->management->ListModels(&context, {}, &response)));
+  std::vector<ModelStatus> models;
+  for (const auto& model : response.models()) {
+    models.push_back({model.name(), model.version(), model.state(), model.reason()});
+  }
+  return models;
+}
+
+absl::StatusOr<Client::ModelDescription> Client::DescribeModel(std::string_view name) const {
+  grpc::ClientContext context;
+  v1::DescribeModelRequest request;
+  request.set_name(std::string(name));
+  v1::DescribeModelResponse response;
+  SENNIT_RETURN_IF_ERROR(
+      FromGrpc(connection_->management->DescribeModel(&context, request, &response)));
+  ModelDescription description{.version = response.version()};
+  for (const auto& input : response.inputs()) description.inputs.push_back(ToSpec(input));
+  for (const auto& output : response.outputs()) description.outputs.push_back(ToSpec(output));
+  description.labels.assign(response.labels().begin(), response.labels().end());
+  return description;
+}
+
+absl::StatusOr<std::vector<Client::WorkerStatus>> Client::ListWorkers() const {
+  grpc::ClientContext context;
+  v1::ListWorkersResponse response;
+  SENNIT_RETURN_IF_ERROR(FromGrpc(connection_->management->ListWorkers(&context, {}, &response)));
+  std::vector<WorkerStatus> workers;
+  for (const auto& worker : response.workers()) {
+    workers.push_back({worker.id(), worker.pid(), worker.backend(), worker.state()});
+  }
+  return workers;
+}
+
+}  // namespace sennit

@@ -1,0 +1,13 @@
+find_package(spdlog CONFIG REQUIRED)
+find_package(prometheus-cpp CONFIG REQUIRED)
+
+sennit_sources(sources "${CMAKE_CURRENT_SOURCE_DIR}")
+list(FILTER sources EXCLUDE REGEX "/server/cli/[^/]+$")
+add_library(sennit_server STATIC ${sources})
+target_compile_definitions(sennit_server PUBLIC SENNIT_VERSION="${PROJECT_VERSION}")
+target_link_libraries(sennit_server
+  PUBLIC sennit_scheduler
+  PRIVATE sennit_inference_grpc sennit_management_grpc sennit_health_proto gRPC::grpc++_reflection
+          prometheus-cpp::pull spdlog::spdlog)
+
+add_subdirectory(cli)

@@ -1,0 +1,104 @@
+// The commands that talk to a server.
+#include <rapidjson/stringbuffer.h>
+#include <rapidjson/writer.h>
+
+#include <utility>
+#include <variant>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "client/client.h"
+#include "graph/core/status.h"
+#include "server/cli/commands.h"
+#include "server/cli/table.h"
+#include "server/repository/layout.h"
+
+namespace sennit::cli {
+namespace {
+
+using Field = std::variant<int64_t, std::string>;
+
+struct Listing {
+  std::vector<std::string> columns;
+  std::vector<std::vector<Field>> records;
+};
+
+void PrintAsJson(const Listing& listing) {
+  rapidjson::StringBuffer buffer;
+  rapidjson::Writer<rapidjson::StringBuffer> writer(buffer);
+  writer.StartArray();
+  for (const std::vector<Field>& record : listing.records) {
+    writer.StartObject();
+    for (size_t i = 0; i < record.size(); ++i) {
+      writer.Key(listing.columns[i].c_str());
+      if (const auto* text = std::get_if<std::string>(&record[i])) {
+        writer.String(text->data(), text->size());
+      } else {
+        writer.Int64(std::get<int64_t>(record[i]));
+      }
+    }
+    writer.EndObject();
+  }
+  writer.EndArray();
+  absl::PrintF("%s\n", buffer.GetString());
+}
+
+void PrintAsTable(const Listing& listing) {
+  std::vector<TableRow> rows = {listing.columns};
+  for (std::string& heading : rows.front()) absl::AsciiStrToUpper(&heading);
+  for (const std::vector<Field>& record : listing.records) {
+    TableRow& row = rows.emplace_back();
+    for (const Field& field : record) {
+      row.push_back(std::visit([](const auto& value) { return absl::StrCat(value); }, field));
+    }
+  }
+  PrintTable(std::move(rows));
+}
+
+}  // namespace
+
+absl::Status Deploy(const Client& client, const DeployOptions& options) {
+  Client::DeployOptions deploy;
+  if (!options.labels.empty()) {
+    SENNIT_ASSIGN_OR_RETURN(deploy.labels, server::ReadLabels(options.labels));
+  }
+  SENNIT_ASSIGN_OR_RETURN(const int64_t version,
+                          client.DeployFile(options.name, options.file, deploy));
+  absl::PrintF("%s version %d is serving\n", options.name, version);
+  return absl::OkStatus();
+}
+
+absl::Status Infer(const Client& client, const InferOptions& options) {
+  const absl::StatusOr<Client::ModelDescription> model = client.DescribeModel(options.model);
+  if (absl::IsNotFound(model.status())) {
+    return Error(absl::StatusCode::kNotFound, "%s; `sennit models` lists what the server has",
+                 model.status().message());
+  }
+  SENNIT_RETURN_IF_ERROR(model.status());
+  Client::Request request{.model = options.model};
+  SENNIT_ASSIGN_OR_RETURN(request.inputs, ReadInputs(model->inputs, options.inputs));
+  SENNIT_ASSIGN_OR_RETURN(const Client::Response response, client.Infer(request));
+  return ShowOutputs(response.outputs, model->labels, options.outputs);
+}
+
+absl::Status ListModels(const Client& client, bool json) {
+  SENNIT_ASSIGN_OR_RETURN(const auto models, client.ListModels());
+  Listing listing{.columns = {"name", "version", "state", "reason"}};
+  for (const Client::ModelStatus& model : models) {
+    listing.records.push_back({model.name, model.version, model.state, model.reason});
+  }
+  json ? PrintAsJson(listing) : PrintAsTable(listing);
+  return absl::OkStatus();
+}
+
+absl::Status ListWorkers(const Client& client, bool json) {
+  SENNIT_ASSIGN_OR_RETURN(const auto workers, client.ListWorkers());
+  Listing listing{.columns = {"id", "pid", "backend", "state"}};
+  for (const Client::WorkerStatus& worker : workers) {
+    listing.records.push_back({worker.id, worker.pid, worker.backend, worker.state});
+  }
+  json ? PrintAsJson(listing) : PrintAsTable(listing);
+  return absl::OkStatus();
+}
+
+}  // namespace sennit::cli

@@ -1,0 +1,60 @@
+// The subcommands of `sennit`, apart from the parsing of their flags.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "server/cli/inputs.h"
+#include "server/cli/outputs.h"
+#include "server/server.h"
+
+namespace sennit {
+class Client;
+}  // namespace sennit
+
+namespace sennit::cli {
+
+// Returns after SIGTERM or SIGINT, once accepted requests are answered.
+absl::Status Serve(server::ServerOptions options);
+
+struct DeployOptions {
+  std::filesystem::path file;
+  std::string name;
+  // Empty for none.
+  std::filesystem::path labels;
+};
+
+absl::Status Deploy(const Client& client, const DeployOptions& options);
+
+struct InferOptions {
+  std::string model;
+  InputOptions inputs;
+  OutputOptions outputs;
+};
+
+absl::Status Infer(const Client& client, const InferOptions& options);
+
+absl::Status ListModels(const Client& client, bool json);
+absl::Status ListWorkers(const Client& client, bool json);
+
+struct RunFileOptions {
+  std::filesystem::path file;
+  InputOptions inputs;
+  OutputOptions outputs;
+  // Empty: those that a server would find for this file.
+  std::filesystem::path labels;
+  std::string backend = "auto";
+  // 0 for every core.
+  int threads = 0;
+  std::vector<std::string> disabled_passes;
+  std::filesystem::path cache_dir;
+  // Timed runs, after the first.
+  int repeat = 0;
+  bool profile = false;
+};
+
+absl::Status RunFile(const RunFileOptions& options);
+
+}  // namespace sennit::cli

@@ -1,0 +1,215 @@
+// The flags of `sennit`. CLI11 is slow to compile, so no other file includes it.
+#include <CLI/CLI.hpp>
+#include <cstdio>
+#include <functional>
+#include <limits>
+#include <memory>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_replace.h"
+#include "absl/synchronization/mutex.h"
+#include "client/client.h"
+#include "graph/core/status.h"
+#include "graph/passes/optimise.h"
+#include "scheduler/worker/entry_points.h"
+#include "server/cli/commands.h"
+#include "server/log.h"
+
+namespace sennit::cli {
+namespace {
+
+constexpr int kExitFailure = 1;
+constexpr int kExitUsage = 2;
+constexpr int kExitUnavailable = 3;
+
+// What the chosen subcommand does.
+using Action = std::function<absl::Status()>;
+
+CLI::Range Positive(int most = std::numeric_limits<int>::max()) {
+  CLI::Range range(1, most);
+  range.description("");
+  return range;
+}
+
+void OnChosen(CLI::App& command, Action& chosen, Action action) {
+  command.callback([&chosen, action = std::move(action)] { chosen = action; });
+}
+
+// Adds --server, and connects before `action`.
+void OnChosenWithClient(CLI::App& command, Action& chosen,
+                        std::function<absl::Status(const Client&)> action) {
+  const auto address = std::make_shared<std::string>("127.0.0.1:8001");
+  command.add_option("--server", *address, "The server's gRPC address")
+      ->capture_default_str()
+      ->type_name("HOST:PORT")
+      ->envname("SENNIT_SERVER");
+  OnChosen(command, chosen, [address, action = std::move(action)] {
+    const absl::StatusOr<Client> client = Client::Connect(*address);
+    if (client.ok()) return action(*client);
+    return Error(client.status().code(),
+                 "%s; start one with `sennit serve`, or name another with --server HOST:PORT",
+                 client.status().message());
+  });
+}
+
+void AddEngineFlags(CLI::App& command, std::string& backend, int& threads,
+                    std::filesystem::path& cache_dir) {
+  command.add_option("--backend", backend, "What computes")
+      ->capture_default_str()
+      ->check(CLI::IsMember({"auto", "cpu", "reference"}));
+  command.add_option("--threads", threads, "Cores to use in all (default: every one)")
+      ->check(Positive(4096));
+  command.add_option("--cache-dir", cache_dir, "Keeps prepared models (default: ~/.cache/sennit)")
+      ->type_name("DIR")
+      ->envname("SENNIT_CACHE_DIR");
+}
+
+void AddTensorFlags(CLI::App& command, InputOptions& inputs, OutputOptions& outputs) {
+  const auto add_list = [&](const char* name, auto& values, const char* help) {
+    return command.add_option(name, values, help)->allow_extra_args(false);
+  };
+  add_list("--input", inputs.files, "A .npy, .pb, JPEG or PNG file; repeat for each input")
+      ->type_name("[TENSOR=]FILE");
+  add_list("--mean", inputs.normalisation.mean, "Subtracted from images, which are 0..1")
+      ->type_name("M[,M,M]")
+      ->delimiter(',');
+  add_list("--std", inputs.normalisation.deviation, "Divides images, after --mean")
+      ->type_name("S[,S,S]")
+      ->delimiter(',');
+  command.add_option("--top", outputs.top, "Print the K highest classes, with their labels")
+      ->type_name("K")
+      ->check(Positive());
+  command.add_option("--output-dir", outputs.directory, "Write each output here as <name>.npy")
+      ->type_name("DIR");
+}
+
+void AddLabelsFlag(CLI::App& command, std::filesystem::path& labels) {
+  command.add_option("--labels", labels, "Class names, one a line")->type_name("FILE");
+}
+
+void AddServe(CLI::App& app, Action& chosen) {
+  CLI::App& command = *app.add_subcommand("serve", "Serve a model repository");
+  const auto options = std::make_shared<server::ServerOptions>();
+  command
+      .add_option("--model-repository", options->model_repository,
+                  "Holds <model>/<version>/model.onnx, and receives uploads")
+      ->type_name("DIR")
+      ->required();
+  command.add_option("--host", options->host, "The address to listen on")->capture_default_str();
+  command.add_option("--grpc-port", options->grpc_port, "0 picks a free port")
+      ->capture_default_str()
+      ->check(CLI::Range(0, 65535));
+  command.add_option("--metrics-port", options->metrics_port, "0 picks a free port")
+      ->capture_default_str()
+      ->check(CLI::Range(0, 65535));
+  command
+      .add_option("--workers", options->scheduler.workers,
+                  "Worker processes (default: one for each core, at most 4)")
+      ->check(Positive(256));
+  AddEngineFlags(command, options->scheduler.backends.front(), options->scheduler.threads,
+                 options->scheduler.prepare.cache_dir);
+  command
+      .add_option_function<std::string>(
+          "--partitions",
+          [options](const std::string& text) {
+            int& count = options->models.partitions;
+            if (text == "auto" || (absl::SimpleAtoi(text, &count) && count > 0)) return;
+            throw CLI::ValidationError("--partitions", "expected auto or a number from 1");
+          },
+          "Cut each model into at most N stages; auto cuts only where it must")
+      ->type_name("auto|N");
+  for (CLI::Option* option : command.get_options()) {
+    if (option == command.get_help_ptr()) continue;
+    option->envname("SENNIT_" + absl::AsciiStrToUpper(
+                                    absl::StrReplaceAll(option->get_single_name(), {{"-", "_"}})));
+  }
+  OnChosen(command, chosen, [options] { return Serve(*options); });
+}
+
+void AddDeploy(CLI::App& app, Action& chosen) {
+  CLI::App& command = *app.add_subcommand("deploy", "Upload a model, and wait until it serves");
+  const auto options = std::make_shared<DeployOptions>();
+  command.add_option("FILE", options->file, "An ONNX file; its external data goes with it")
+      ->required();
+  command.add_option("--name", options->name, "What clients will call the model")->required();
+  AddLabelsFlag(command, options->labels);
+  OnChosenWithClient(command, chosen,
+                     [options](const Client& client) { return Deploy(client, *options); });
+}
+
+void AddInfer(CLI::App& app, Action& chosen) {
+  CLI::App& command = *app.add_subcommand("infer", "Send a request to a served model");
+  const auto options = std::make_shared<InferOptions>();
+  command.add_option("NAME", options->model, "The model")->required();
+  AddTensorFlags(command, options->inputs, options->outputs);
+  OnChosenWithClient(command, chosen,
+                     [options](const Client& client) { return Infer(client, *options); });
+}
+
+void AddListing(CLI::App& command, Action& chosen, absl::Status (*list)(const Client&, bool)) {
+  const CLI::Option* json = command.add_flag("--json", "Print a JSON array");
+  OnChosenWithClient(command, chosen,
+                     [=](const Client& client) { return list(client, json->count() > 0); });
+}
+
+void AddRun(CLI::App& app, Action& chosen) {
+  CLI::App& command = *app.add_subcommand("run", "Run a model here, with no server");
+  const auto options = std::make_shared<RunFileOptions>();
+  command.add_option("FILE", options->file, "An ONNX file; with no --input, inputs are random")
+      ->required();
+  AddTensorFlags(command, options->inputs, options->outputs);
+  AddLabelsFlag(command, options->labels);
+  AddEngineFlags(command, options->backend, options->threads, options->cache_dir);
+  command.add_option("--repeat", options->repeat, "Time N more runs, and print the median")
+      ->type_name("N")
+      ->check(Positive());
+  command.add_flag("--profile", options->profile, "Print each node's time, speed and kernel");
+  command.add_option("--disable-pass", options->disabled_passes, "Skip a graph pass; may repeat")
+      ->allow_extra_args(false)
+      ->delimiter(',')
+      ->check(CLI::IsMember(PassNames()));
+  OnChosen(command, chosen, [options] { return RunFile(*options); });
+}
+
+int Main(int argc, char** argv) {
+  CLI::App app("Sennit serves ONNX models.", "sennit");
+  app.set_version_flag("--version", "sennit " SENNIT_VERSION);
+  app.require_subcommand(0, 1);
+
+  Action chosen;
+  AddServe(app, chosen);
+  AddDeploy(app, chosen);
+  AddInfer(app, chosen);
+  AddListing(*app.add_subcommand("models", "List a server's models"), chosen, ListModels);
+  AddListing(*app.add_subcommand("workers", "List a server's workers"), chosen, ListWorkers);
+  AddRun(app, chosen);
+  OnChosen(*app.add_subcommand("worker", "A worker process, which `serve` starts"), chosen,
+           [] { return LocalWorkerMain(); });
+  // An empty group hides it.
+  OnChosen(*app.add_subcommand("prepare")->group(""), chosen, PrepareMain);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : kExitUsage;
+  }
+  if (!chosen) {
+    absl::FPrintF(stderr, "%s", app.help());
+    return kExitUsage;
+  }
+
+  absl::Status status = chosen();
+  if (std::fflush(stdout) != 0) status.Update(SystemError("cannot write to standard output"));
+  if (status.ok()) return 0;
+  absl::FPrintF(stderr, "sennit: %s\n", server::Printable(std::string(status.message())));
+  return absl::IsUnavailable(status) ? kExitUnavailable : kExitFailure;
+}
+
+}  // namespace
+}  // namespace sennit::cli
+
+int main(int argc, char** argv) {
+  // The distribution's Abseil checks the order of gRPC's locks even in release builds.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+  return sennit::cli::Main(argc, argv);
+}

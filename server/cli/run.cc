@@ -1,0 +1,93 @@
+// `sennit run`: the server's path for a model, with the worker inside this process.
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <utility>
+
+#include "graph/core/status.h"
+#include "scheduler/scheduler.h"
+#include "scheduler/worker/entry_points.h"
+#include "server/cli/commands.h"
+#include "server/cli/profile.h"
+#include "server/repository/layout.h"
+
+namespace sennit::cli {
+namespace {
+
+absl::StatusOr<std::vector<std::string>> LabelsFor(const RunFileOptions& options) {
+  if (!options.labels.empty()) return server::ReadLabels(options.labels);
+  const std::filesystem::path folder = options.file.parent_path();
+  const bool is_version = server::ParseVersion(folder.filename().string()).has_value();
+  return server::FindLabels(folder, is_version ? folder.parent_path() : folder);
+}
+
+absl::StatusOr<InferRequest> MakeRequest(const Signature& signature, const InputOptions& options) {
+  SENNIT_ASSIGN_OR_RETURN(std::vector<NamedTensor> named,
+                          options.files.empty() ? RandomInputs(signature.inputs)
+                                                : ReadInputs(signature.inputs, options));
+  InferRequest request;
+  SENNIT_ASSIGN_OR_RETURN(request.inputs, signature.OrderInputs(std::move(named)));
+  return request;
+}
+
+absl::Status RunAndShow(Model& model, const InferRequest& request, const RunFileOptions& options) {
+  SENNIT_ASSIGN_OR_RETURN(const std::vector<std::string> labels, LabelsFor(options));
+  SENNIT_ASSIGN_OR_RETURN(const InferResult result, model.InferAndWait(request));
+  std::vector<NamedTensor> outputs;
+  for (size_t i = 0; i < result.outputs.size(); ++i) {
+    outputs.push_back({model.signature().outputs[i].name, result.outputs[i]});
+  }
+  return ShowOutputs(outputs, labels, options.outputs);
+}
+
+// In milliseconds, sorted.
+absl::StatusOr<std::vector<double>> TimeRuns(Model& model, const InferRequest& request, int runs) {
+  std::vector<double> times;
+  for (int run = 0; run < runs; ++run) {
+    const auto start = std::chrono::steady_clock::now();
+    SENNIT_RETURN_IF_ERROR(model.InferAndWait(request).status());
+    const auto time = std::chrono::steady_clock::now() - start;
+    times.push_back(std::chrono::duration<double, std::milli>(time).count());
+  }
+  std::sort(times.begin(), times.end());
+  return times;
+}
+
+}  // namespace
+
+absl::Status RunFile(const RunFileOptions& options) {
+  Profile profile;
+  // Not for the first run, which also plans and packs weights.
+  std::atomic<bool> profiling = false;
+  StepObserver observer;
+  if (options.profile) {
+    observer = [&](const StepReport& report) {
+      if (profiling) profile.Record(report);
+    };
+  }
+  SENNIT_ASSIGN_OR_RETURN(const std::unique_ptr<Scheduler> scheduler,
+                          Scheduler::Start({.workers = 1,
+                                            .threads = options.threads,
+                                            .backends = {options.backend},
+                                            .make_transport = InProcessWorkers(observer),
+                                            .prepare = {.cache_dir = options.cache_dir}}));
+  SENNIT_ASSIGN_OR_RETURN(
+      const std::shared_ptr<Model> model,
+      scheduler->Load(options.file, {.name = options.file.filename().string(),
+                                     .disabled_passes = options.disabled_passes}));
+  SENNIT_ASSIGN_OR_RETURN(const InferRequest request,
+                          MakeRequest(model->signature(), options.inputs));
+  SENNIT_RETURN_IF_ERROR(RunAndShow(*model, request, options));
+
+  const int runs = std::max(options.repeat, options.profile ? 1 : 0);
+  if (runs == 0) return absl::OkStatus();
+  profiling = true;
+  SENNIT_ASSIGN_OR_RETURN(const std::vector<double> times, TimeRuns(*model, request, runs));
+  if (options.profile) profile.Print(runs);
+  absl::PrintF("median %.4f ms (min %.4f, max %.4f) over %d run(s) on %d thread(s)\n",
+               (times[(runs - 1) / 2] + times[runs / 2]) / 2, times.front(), times.back(), runs,
+               scheduler->threads());
+  return absl::OkStatus();
+}
+
+}  // namespace sennit::cli

@@ -1,0 +1,31 @@
+#include <csignal>
+#include <utility>
+
+#include "graph/core/status.h"
+#include "server/cli/commands.h"
+#include "server/log.h"
+
+namespace sennit::cli {
+
+absl::Status Serve(server::ServerOptions options) {
+  // Blocked before any thread starts, so that only `sigwait` receives them.
+  sigset_t stop_signals;
+  sigemptyset(&stop_signals);
+  sigaddset(&stop_signals, SIGTERM);
+  sigaddset(&stop_signals, SIGINT);
+  pthread_sigmask(SIG_BLOCK, &stop_signals, nullptr);
+  // A closed log or a hasty scraper is no reason to stop serving.
+  std::signal(SIGPIPE, SIG_IGN);
+
+  SENNIT_ASSIGN_OR_RETURN(auto running, server::Server::Start(std::move(options)));
+  int received = 0;
+  sigwait(&stop_signals, &received);
+  server::LogInfo("stopping once accepted requests are answered");
+  // A second signal ends the process at once.
+  pthread_sigmask(SIG_UNBLOCK, &stop_signals, nullptr);
+  running.reset();
+  server::LogInfo("stopped");
+  return absl::OkStatus();
+}
+
+}  // namespace sennit::cli

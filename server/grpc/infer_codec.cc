@@ -1,0 +1,164 @@
+#include "server/grpc/infer_codec.h"
+
+#include <list>
+#include <utility>
+
+#include "graph/core/status.h"
+#include "server/inference/bytes_elements.h"
+
+namespace sennit::server {
+namespace {
+
+using google::protobuf::RepeatedField;
+using inference::InferParameter;
+using inference::ModelInferRequest;
+using RawBytes = std::span<const std::byte>;
+// The raw form of typed inputs that protobuf lays out differently.
+using Conversions = std::list<std::string>;
+
+template <typename T>
+RawBytes BytesOf(const RepeatedField<T>& values) {
+  return std::as_bytes(std::span(values.data(), values.size()));
+}
+
+template <typename Narrow, typename Wide>
+absl::StatusOr<RawBytes> Narrowed(const RepeatedField<Wide>& values, Conversions& conversions) {
+  std::string& raw = conversions.emplace_back();
+  for (const Wide value : values) {
+    if (!std::in_range<Narrow>(value)) {
+      return Invalid("%d does not fit %s", value, ToString(DataTypeOf<Narrow>()));
+    }
+    const auto narrow = static_cast<Narrow>(value);
+    raw.append(reinterpret_cast<const char*>(&narrow), sizeof(narrow));
+  }
+  return std::as_bytes(std::span(raw));
+}
+
+absl::StatusOr<RawBytes> TypedBytes(DataType type, const inference::InferTensorContents& contents,
+                                    Conversions& conversions) {
+  switch (type) {
+    case DataType::kBool:
+      return BytesOf(contents.bool_contents());
+    case DataType::kInt8:
+      return Narrowed<int8_t>(contents.int_contents(), conversions);
+    case DataType::kInt16:
+      return Narrowed<int16_t>(contents.int_contents(), conversions);
+    case DataType::kInt32:
+      return BytesOf(contents.int_contents());
+    case DataType::kInt64:
+      return BytesOf(contents.int64_contents());
+    case DataType::kUint8:
+      return Narrowed<uint8_t>(contents.uint_contents(), conversions);
+    case DataType::kUint16:
+      return Narrowed<uint16_t>(contents.uint_contents(), conversions);
+    case DataType::kUint32:
+      return BytesOf(contents.uint_contents());
+    case DataType::kUint64:
+      return BytesOf(contents.uint64_contents());
+    case DataType::kFloat32:
+      return BytesOf(contents.fp32_contents());
+    case DataType::kFloat64:
+      return BytesOf(contents.fp64_contents());
+    case DataType::kBytes: {
+      std::string& raw = conversions.emplace_back();
+      for (const std::string& element : contents.bytes_contents()) AppendBytesElement(element, raw);
+      return std::as_bytes(std::span(raw));
+    }
+    default:
+      return Invalid("%s has no typed form; send it in raw_input_contents", ToString(type));
+  }
+}
+
+absl::Status RefuseSharedMemory(const auto& tensor) {
+  if (!tensor.parameters().contains("shared_memory_region")) return absl::OkStatus();
+  return Unsupported("tensor '%s': shared-memory regions are not supported", tensor.name());
+}
+
+absl::StatusOr<Request::Input> DecodeInput(const ModelInferRequest& message, int index,
+                                           Conversions& conversions) {
+  const ModelInferRequest::InferInputTensor& tensor = message.inputs(index);
+  const std::optional<DataType> type = DataTypeFromName(tensor.datatype());
+  if (!type) return Invalid("'%s' is not a datatype, such as FP32 or INT64", tensor.datatype());
+  Request::Input input{tensor.name(), *type, {tensor.shape().begin(), tensor.shape().end()}};
+  if (message.raw_input_contents().empty()) {
+    SENNIT_ASSIGN_OR_RETURN(input.bytes, TypedBytes(*type, tensor.contents(), conversions));
+  } else if (tensor.contents().ByteSizeLong() > 0) {
+    return Invalid("typed contents cannot be mixed with raw_input_contents");
+  } else if (message.raw_input_contents_size() != message.inputs_size()) {
+    return Invalid("expected %d entries in raw_input_contents, one per input, but got %d",
+                   message.inputs_size(), message.raw_input_contents_size());
+  } else {
+    input.bytes = std::as_bytes(std::span(message.raw_input_contents(index)));
+  }
+  return input;
+}
+
+absl::StatusOr<Request::Output> DecodeOutput(
+    const ModelInferRequest::InferRequestedOutputTensor& tensor) {
+  SENNIT_RETURN_IF_ERROR(RefuseSharedMemory(tensor));
+  const auto count = tensor.parameters().find("classification");
+  if (count == tensor.parameters().end()) return Request::Output{.name = tensor.name()};
+  if (count->second.parameter_choice_case() != InferParameter::kInt64Param) {
+    return Invalid("output '%s': classification must be an int64_param", tensor.name());
+  }
+  return Request::Output{tensor.name(), count->second.int64_param()};
+}
+
+absl::StatusOr<Request> DecodeRequest(const ModelInferRequest& message, Conversions& conversions) {
+  if (const auto priority = message.parameters().find("priority");
+      priority != message.parameters().end() && priority->second.int64_param() < 0) {
+    return Invalid("priority must not be negative, but is %d", priority->second.int64_param());
+  }
+  for (const auto& tensor : message.inputs()) SENNIT_RETURN_IF_ERROR(RefuseSharedMemory(tensor));
+  Request request{.model = message.model_name(), .version = message.model_version()};
+  for (int i = 0; i < message.inputs_size(); ++i) {
+    absl::StatusOr<Request::Input> input = DecodeInput(message, i, conversions);
+    if (!input.ok()) return WithContext(input.status(), "input '" + message.inputs(i).name() + "'");
+    request.inputs.push_back(*std::move(input));
+  }
+  for (const auto& tensor : message.outputs()) {
+    SENNIT_ASSIGN_OR_RETURN(request.outputs.emplace_back(), DecodeOutput(tensor));
+  }
+  return request;
+}
+
+absl::Status EncodeReply(const Reply& reply, inference::ModelInferResponse& response) {
+  // Protocol Buffers' 2 GiB, less room for names and shapes.
+  constexpr size_t kMaxDataBytes = (size_t{2} << 30) - (size_t{1} << 20);
+  size_t bytes = 0;
+  for (const NamedTensor& output : reply.outputs) bytes += output.tensor.bytes().size();
+  if (bytes > kMaxDataBytes) {
+    return Error(absl::StatusCode::kResourceExhausted,
+                 "the outputs have %d bytes, and a reply holds %d; send a smaller batch", bytes,
+                 kMaxDataBytes);
+  }
+  response.set_model_version(std::to_string(reply.version));
+  for (const auto& [name, tensor] : reply.outputs) {
+    auto& output = *response.add_outputs();
+    output.set_name(name);
+    output.set_datatype(std::string(ToString(tensor.type())));
+    output.mutable_shape()->Assign(tensor.shape().begin(), tensor.shape().end());
+    response.add_raw_output_contents(tensor.bytes().data(), tensor.bytes().size());
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+void InferMessage(const RequestPath& path, const ModelInferRequest& request,
+                  inference::ModelInferResponse& response,
+                  std::function<void(const absl::Status&)> done) {
+  response.set_id(request.id());
+  response.set_model_name(request.model_name());
+  Conversions conversions;
+  const absl::StatusOr<Request> decoded = DecodeRequest(request, conversions);
+  if (!decoded.ok()) {
+    done(decoded.status());
+    return;
+  }
+  path.Infer(*decoded, [&response, done = std::move(done)](const absl::StatusOr<Reply>& reply) {
+    done(reply.ok() ? EncodeReply(*reply, response) : reply.status());
+  });
+}
+
+}  // namespace sennit::server

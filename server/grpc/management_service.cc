@@ -1,0 +1,123 @@
+#include <algorithm>
+
+#include "graph/core/status.h"
+#include "proto/management.grpc.pb.h"
+#include "server/grpc/services.h"
+#include "server/grpc/wire.h"
+#include "server/repository/layout.h"
+
+namespace sennit::server {
+namespace {
+
+using DeployReader = grpc::ServerReader<v1::DeployRequest>;
+
+// The sizes in the manifest are what tells a whole upload from an interrupted one.
+absl::Status ReceiveFiles(const v1::DeployRequest::Manifest& manifest, DeployReader& reader,
+                          Upload& upload) {
+  v1::DeployRequest message;
+  std::string_view unstored;
+  for (const v1::DeployRequest::File& file : manifest.files()) {
+    SENNIT_RETURN_IF_ERROR(upload.AddFile(file.path()));
+    for (uint64_t stored = 0; stored < file.size();) {
+      if (unstored.empty()) {
+        if (!reader.Read(&message) || message.has_manifest()) {
+          return Invalid("'%s' ended after %d of its %d bytes", file.path(), stored, file.size());
+        }
+        unstored = message.data();
+      }
+      const std::string_view part = unstored.substr(0, file.size() - stored);
+      SENNIT_RETURN_IF_ERROR(upload.Append(part));
+      stored += part.size();
+      unstored.remove_prefix(part.size());
+    }
+  }
+  if (!unstored.empty() || reader.Read(&message)) {
+    return Invalid("the upload has more data than its manifest lists");
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<int64_t> ReceiveModel(Repository& repository, DeployReader& reader) {
+  v1::DeployRequest first;
+  if (!reader.Read(&first) || !first.has_manifest()) {
+    return Invalid("an upload must start with its manifest");
+  }
+  SENNIT_RETURN_IF_ERROR(CheckModelName(first.manifest().name()));
+  SENNIT_ASSIGN_OR_RETURN(const std::unique_ptr<Upload> upload, repository.BeginUpload());
+  SENNIT_RETURN_IF_ERROR(ReceiveFiles(first.manifest(), reader, *upload));
+  return repository.Install(first.manifest().name(), *upload);
+}
+
+void DescribeTensors(const std::vector<TensorSpec>& specs,
+                     google::protobuf::RepeatedPtrField<v1::DescribeModelResponse::Tensor>* out) {
+  for (const TensorSpec& spec : specs) {
+    v1::DescribeModelResponse::Tensor& tensor = *out->Add();
+    DescribeTensor(spec, tensor);
+    tensor.set_unknown_rank(!spec.dims);
+  }
+}
+
+class ManagementService final : public v1::Management::Service {
+ public:
+  ManagementService(Repository& repository, const Scheduler& scheduler)
+      : repository_(repository), scheduler_(scheduler) {}
+
+  grpc::Status Deploy(grpc::ServerContext* /*context*/, DeployReader* reader,
+                      v1::DeployResponse* response) override {
+    const absl::StatusOr<int64_t> version = ReceiveModel(repository_, *reader);
+    if (version.ok()) response->set_version(*version);
+    return ToGrpc(version.status());
+  }
+
+  grpc::Status ListModels(grpc::ServerContext* /*context*/,
+                          const v1::ListModelsRequest* /*request*/,
+                          v1::ListModelsResponse* response) override {
+    for (const ModelListing& listing : repository_.List()) {
+      v1::ListModelsResponse::Model& model = *response->add_models();
+      model.set_name(listing.name);
+      model.set_version(listing.version);
+      model.set_state(std::string(listing.state));
+      model.set_reason(listing.reason);
+    }
+    return grpc::Status::OK;
+  }
+
+  grpc::Status DescribeModel(grpc::ServerContext* /*context*/,
+                             const v1::DescribeModelRequest* request,
+                             v1::DescribeModelResponse* response) override {
+    const auto found = repository_.Find(request->name());
+    if (!found.ok()) return ToGrpc(found.status());
+    const ServedModel& served = **found;
+    response->set_version(served.version);
+    DescribeTensors(served.model->signature().inputs, response->mutable_inputs());
+    DescribeTensors(served.model->signature().outputs, response->mutable_outputs());
+    for (const std::string& label : served.labels) response->add_labels(label);
+    return grpc::Status::OK;
+  }
+
+  grpc::Status ListWorkers(grpc::ServerContext* /*context*/,
+                           const v1::ListWorkersRequest* /*request*/,
+                           v1::ListWorkersResponse* response) override {
+    for (const WorkerInfo& info : scheduler_.workers()) {
+      v1::ListWorkersResponse::Worker& worker = *response->add_workers();
+      worker.set_id(info.id);
+      worker.set_pid(info.pid);
+      worker.set_backend(info.backend);
+      worker.set_state(std::string(ToString(info.state)));
+    }
+    return grpc::Status::OK;
+  }
+
+ private:
+  Repository& repository_;
+  const Scheduler& scheduler_;
+};
+
+}  // namespace
+
+std::unique_ptr<grpc::Service> MakeManagementService(Repository& repository,
+                                                     const Scheduler& scheduler) {
+  return std::make_unique<ManagementService>(repository, scheduler);
+}
+
+}  // namespace sennit::server

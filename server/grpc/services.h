@@ -1,0 +1,22 @@
+// The gRPC services. Inference uses the callback API, and holds no thread while it waits. The other
+// calls are synchronous, because some wait for the disk or for a model to load.
+#pragma once
+
+#include <grpcpp/impl/service_type.h>
+
+#include <memory>
+#include <stop_token>
+
+#include "server/inference/request_path.h"
+#include "server/repository/repository.h"
+
+namespace sennit::server {
+
+// inference.GRPCInferenceService. Its streams end on `shutdown`.
+std::unique_ptr<grpc::Service> MakeInferenceService(Repository& repository, const RequestPath& path,
+                                                    std::stop_token shutdown);
+// sennit.v1.Management.
+std::unique_ptr<grpc::Service> MakeManagementService(Repository& repository,
+                                                     const Scheduler& scheduler);
+
+}  // namespace sennit::server

@@ -1,0 +1,31 @@
+// Turning scores into ranked classes.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "graph/core/tensor.h"
+
+namespace sennit::server {
+
+struct RankedClass {
+  double score = 0;
+  size_t index = 0;
+  // Empty if there is none.
+  std::string_view label;
+};
+
+// Splits `scores` into `rows` equal parts and gives the `count` highest of each, or all if there
+// are fewer. Ties go to the lower index, and NaN comes last. `count` is positive.
+absl::StatusOr<std::vector<std::vector<RankedClass>>> TopClasses(
+    const Tensor& scores, int64_t rows, int64_t count, std::span<const std::string> labels);
+
+// The protocol's `classification` output: BYTES elements "score:index[:label]", of shape
+// [batch, count] if `batched`, and else [count] over the whole tensor.
+absl::StatusOr<Tensor> Classify(const Tensor& scores, bool batched, int64_t count,
+                                std::span<const std::string> labels);
+
+}  // namespace sennit::server

@@ -1,0 +1,65 @@
+// An inference request from its decoding to its encoding, whatever protocol carried it.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "server/repository/repository.h"
+
+namespace sennit::server {
+
+// As the client sent it, unchecked. It points into the protocol's own message.
+struct Request {
+  struct Input {
+    std::string_view name;
+    DataType type = DataType::kUndefined;
+    Shape shape;
+    // The raw form, at any alignment.
+    std::span<const std::byte> bytes;
+  };
+
+  struct Output {
+    std::string_view name;
+    // Asks for this many of the highest classes in place of the scores.
+    std::optional<int64_t> classification;
+  };
+
+  std::string_view model;
+  std::string_view version;
+  std::vector<Input> inputs;
+  // Empty for all of them.
+  std::vector<Output> outputs;
+};
+
+struct Reply {
+  std::string model;
+  int64_t version = 0;
+  // In the order they were asked for.
+  std::vector<NamedTensor> outputs;
+};
+
+// Called exactly once, inside `Infer` or on one of the scheduler's threads. It must not block.
+using ReplyCallback = std::function<void(absl::StatusOr<Reply> reply)>;
+
+// Thread-safe.
+class RequestPath {
+ public:
+  RequestPath(const Repository& repository, Scheduler& scheduler)
+      : repository_(repository), scheduler_(scheduler) {}
+
+  // Checks the request, copies its inputs into the workers' shared memory and submits it, with no
+  // waiting. The request is not read once `done` is called or `Infer` returns.
+  void Infer(const Request& request, ReplyCallback done) const;
+
+ private:
+  const Repository& repository_;
+  Scheduler& scheduler_;
+};
+
+}  // namespace sennit::server

@@ -1,0 +1,106 @@
+#include "server/repository/layout.h"
+
+#include <algorithm>
+#include <charconv>
+#include <fstream>
+
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+#include "graph/core/status.h"
+#include "server/log.h"
+
+namespace sennit::server {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t kMaxNameBytes = 255;
+constexpr size_t kMaxVersionDigits = 18;
+constexpr size_t kMaxLabelsBytes = size_t{64} << 20;
+
+std::vector<std::string> Subfolders(const fs::path& folder) {
+  std::vector<std::string> names;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    std::error_code vanished;
+    if (entry->is_directory(vanished)) names.push_back(entry->path().filename().string());
+  }
+  return names;
+}
+
+}  // namespace
+
+absl::Status CheckModelName(std::string_view name) {
+  if (name.empty() || name.size() > kMaxNameBytes || name.starts_with('.') ||
+      name.find('/') != std::string_view::npos || Printable(name) != name) {
+    return Invalid(
+        "'%s' is not a model name: use 1 to %d bytes of printable text with no '/' and no "
+        "leading '.'",
+        name.substr(0, kMaxNameBytes), kMaxNameBytes);
+  }
+  return absl::OkStatus();
+}
+
+std::optional<int64_t> ParseVersion(std::string_view text) {
+  int64_t version = 0;
+  const char* const end = text.data() + text.size();
+  if (text.size() > kMaxVersionDigits || text.starts_with('0') ||
+      std::from_chars(text.data(), end, version).ptr != end || version <= 0) {
+    return std::nullopt;
+  }
+  return version;
+}
+
+std::vector<std::string> StoredModels(const fs::path& root) {
+  std::vector<std::string> names = Subfolders(root);
+  std::erase_if(names, [](const std::string& name) { return !CheckModelName(name).ok(); });
+  std::sort(names.begin(), names.end());
+  return names;
+}
+
+int64_t NewestVersion(const fs::path& model_folder) {
+  int64_t newest = 0;
+  for (const std::string& name : Subfolders(model_folder)) {
+    newest = std::max(newest, ParseVersion(name).value_or(0));
+  }
+  return newest;
+}
+
+std::optional<fs::path> FindModelFile(std::string_view file_name, const fs::path& version_folder,
+                                      const fs::path& model_folder) {
+  for (const fs::path& file : {version_folder / file_name, model_folder / file_name}) {
+    if (std::error_code error; fs::exists(file, error)) return file;
+  }
+  return std::nullopt;
+}
+
+absl::StatusOr<std::vector<std::string>> ReadLabels(const fs::path& file) {
+  std::error_code error;
+  const size_t size = fs::file_size(file, error);
+  if (error) return Invalid("cannot read labels from %s: %s", file.string(), error.message());
+  if (size > kMaxLabelsBytes) {
+    return Invalid("%s has %d bytes; labels may have %d", file.string(), size, kMaxLabelsBytes);
+  }
+  std::string text(size, '\0');
+  if (!std::ifstream(file, std::ios::binary).read(text.data(), std::ssize(text))) {
+    return SystemError("cannot read labels from " + file.string());
+  }
+  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
+    return Invalid("%s is UTF-16; save it as UTF-8", file.string());
+  }
+  if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
+  absl::StrReplaceAll({{"\r\n", "\n"}, {"\r", "\n"}}, &text);
+  std::vector<std::string> labels = absl::StrSplit(text, '\n');
+  while (!labels.empty() && labels.back().empty()) labels.pop_back();
+  return labels;
+}
+
+absl::StatusOr<std::vector<std::string>> FindLabels(const fs::path& version_folder,
+                                                    const fs::path& model_folder) {
+  const std::optional<fs::path> file = FindModelFile("labels.txt", version_folder, model_folder);
+  if (!file) return std::vector<std::string>();
+  return ReadLabels(*file);
+}
+
+}  // namespace sennit::server

@@ -1,0 +1,38 @@
+// The model repository on disk: <model>/<version>/model.onnx.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+
+namespace sennit::server {
+
+inline constexpr std::string_view kModelFile = "model.onnx";
+
+// A name is one printable, visible folder, so it cannot leave the repository.
+absl::Status CheckModelName(std::string_view name);
+// A positive number with no sign or leading zero.
+std::optional<int64_t> ParseVersion(std::string_view text);
+
+// The folders with valid names. An unreadable folder counts as empty, here and below.
+std::vector<std::string> StoredModels(const std::filesystem::path& root);
+// 0 if there is none.
+int64_t NewestVersion(const std::filesystem::path& model_folder);
+
+// A file that a version may keep in its own folder or share with the rest of its model.
+std::optional<std::filesystem::path> FindModelFile(std::string_view file_name,
+                                                   const std::filesystem::path& version_folder,
+                                                   const std::filesystem::path& model_folder);
+
+// One label a line, in UTF-8. Takes any line ends and a byte-order mark.
+absl::StatusOr<std::vector<std::string>> ReadLabels(const std::filesystem::path& file);
+// Those of labels.txt, found as by `FindModelFile`. None if there is no such file.
+absl::StatusOr<std::vector<std::string>> FindLabels(const std::filesystem::path& version_folder,
+                                                    const std::filesystem::path& model_folder);
+
+}  // namespace sennit::server

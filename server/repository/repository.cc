@@ -1,0 +1,196 @@
+#include "server/repository/repository.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_replace.h"
+#include "graph/core/status.h"
+#include "server/log.h"
+#include "server/repository/layout.h"
+
+namespace sennit::server {
+namespace {
+
+bool StartWithFreeAxis(const std::vector<TensorSpec>& specs) {
+  return !specs.empty() && std::all_of(specs.begin(), specs.end(), [](const TensorSpec& spec) {
+    return spec.dims && !spec.dims->empty() && !spec.dims->front().is_number();
+  });
+}
+
+}  // namespace
+
+// The sole right to change one model.
+class Repository::Change {
+ public:
+  Change(Repository& repository, const std::string& name) : repository_(repository), name_(name) {
+    std::unique_lock lock(repository_.mutex_);
+    repository_.change_ended_.wait(lock, [&] { return repository_.changing_.insert(name).second; });
+  }
+  Change(const Change&) = delete;
+  Change& operator=(const Change&) = delete;
+  ~Change() {
+    const std::lock_guard lock(repository_.mutex_);
+    repository_.changing_.erase(name_);
+    repository_.change_ended_.notify_all();
+  }
+
+ private:
+  Repository& repository_;
+  const std::string& name_;
+};
+
+Repository::Repository(std::filesystem::path root, Scheduler& scheduler, ModelOptions model_options)
+    : root_(std::move(root)), scheduler_(scheduler), model_options_(std::move(model_options)) {
+  Upload::RemoveAbandoned(root_);
+}
+
+void Repository::LoadAll(const std::stop_token& stop) {
+  for (const std::string& name : StoredModels(root_)) {
+    if (stop.stop_requested()) return;
+    Load(name).IgnoreError();
+  }
+  loaded_all_ = true;
+}
+
+absl::Status Repository::Load(const std::string& name) {
+  SENNIT_RETURN_IF_ERROR(CheckModelName(name));
+  const Change change(*this, name);
+  const std::filesystem::path folder = root_ / name;
+  if (std::error_code error; !std::filesystem::is_directory(folder, error)) {
+    return Error(absl::StatusCode::kNotFound, "the repository has no model '%s'", name);
+  }
+  const int64_t version = NewestVersion(folder);
+  absl::StatusOr<ServedModel> model =
+      version == 0 ? Invalid("it has no version; put the file at %s/1/%s", name, kModelFile)
+                   : Open(name, version, folder / std::to_string(version));
+  if (model.ok()) {
+    Serve(*std::move(model));
+    return absl::OkStatus();
+  }
+  absl::Status error = WithContext(model.status(), absl::StrFormat("cannot load '%s'", name));
+  LogError(std::string(error.message()));
+  const std::lock_guard lock(mutex_);
+  reasons_[name] = Printable(std::string(model.status().message()));
+  return error;
+}
+
+absl::Status Repository::Unload(const std::string& name) {
+  SENNIT_RETURN_IF_ERROR(CheckModelName(name));
+  const Change change(*this, name);
+  std::unique_lock lock(mutex_);
+  const auto unloaded = served_.extract(name);
+  if (unloaded.empty()) return absl::OkStatus();
+  reasons_[name] = "unloaded";
+  lock.unlock();
+  LogInfo(absl::StrFormat("unloaded '%s'", name));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<int64_t> Repository::Install(const std::string& name, Upload& upload,
+                                            int64_t lowest_version) {
+  SENNIT_RETURN_IF_ERROR(CheckModelName(name));
+  const Change change(*this, name);
+  const int64_t version = std::max(lowest_version, NewestVersion(root_ / name) + 1);
+  absl::StatusOr<ServedModel> model = Open(name, version, upload.folder());
+  const absl::Status status = model.ok() ? upload.Commit(root_ / name, version) : model.status();
+  if (!status.ok()) {
+    // The staging folder means nothing to the caller.
+    const std::string message = absl::StrFormat(
+        "cannot deploy '%s': %s", name,
+        absl::StrReplaceAll(status.message(), {{upload.folder().string() + "/", ""}}));
+    LogError(message);
+    return absl::Status(status.code(), message);
+  }
+  Serve(*std::move(model));
+  return version;
+}
+
+absl::StatusOr<ServedModel> Repository::Open(const std::string& name, int64_t version,
+                                             const std::filesystem::path& version_folder) const {
+  if (!ParseVersion(std::to_string(version))) return Invalid("version %d is too high", version);
+  const std::filesystem::path file = version_folder / kModelFile;
+  if (std::error_code error; !std::filesystem::is_regular_file(file, error)) {
+    return Invalid("version %d has no %s", version, kModelFile);
+  }
+  if (FindModelFile("config.pbtxt", version_folder, root_ / name)) {
+    LogWarning(absl::StrFormat(
+        "the config.pbtxt of '%s' is not applied; inputs and outputs are the ONNX file's", name));
+  }
+  ServedModel served{.name = name, .version = version};
+  SENNIT_ASSIGN_OR_RETURN(served.labels, FindLabels(version_folder, root_ / name));
+  ModelOptions options = model_options_;
+  options.name = name;
+  SENNIT_ASSIGN_OR_RETURN(served.model, scheduler_.Load(file, options));
+  const Signature& signature = served.model->signature();
+  served.batched = StartWithFreeAxis(signature.inputs) && StartWithFreeAxis(signature.outputs);
+  return served;
+}
+
+void Repository::Serve(ServedModel model) {
+  const std::string message =
+      absl::StrFormat("serving '%s' version %d in %d partition(s)", model.name, model.version,
+                      model.model->partitions().size());
+  // Released after the lock, as it may have to leave the workers.
+  std::shared_ptr<const ServedModel> previous;
+  {
+    const std::lock_guard lock(mutex_);
+    reasons_.erase(model.name);
+    std::shared_ptr<const ServedModel>& slot = served_[model.name];
+    model.statistics =
+        slot && slot->version == model.version ? slot->statistics : std::make_shared<Statistics>();
+    previous = std::exchange(slot, std::make_shared<const ServedModel>(std::move(model)));
+  }
+  LogInfo(message);
+}
+
+absl::StatusOr<std::shared_ptr<const ServedModel>> Repository::Find(
+    std::string_view name, std::string_view version) const {
+  const std::lock_guard lock(mutex_);
+  if (const auto found = served_.find(name); found != served_.end()) {
+    if (version.empty() || ParseVersion(version) == found->second->version) return found->second;
+    // Clients of Triton match the first words.
+    return Error(absl::StatusCode::kNotFound,
+                 "Request for unknown model: '%s' serves version %d, not '%s'", name,
+                 found->second->version, version);
+  }
+  const auto reason = reasons_.find(name);
+  if (changing_.contains(name) || (!loaded_all_ && reason == reasons_.end())) {
+    return Error(absl::StatusCode::kUnavailable, "model '%s' is not loaded yet", name);
+  }
+  return Error(absl::StatusCode::kNotFound, "Request for unknown model: '%s' %s", name,
+               reason == reasons_.end() ? "is not loaded" : "is unavailable: " + reason->second);
+}
+
+std::vector<std::shared_ptr<const ServedModel>> Repository::served() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<std::shared_ptr<const ServedModel>> models;
+  models.reserve(served_.size());
+  for (const auto& [name, model] : served_) models.push_back(model);
+  return models;
+}
+
+std::vector<ModelListing> Repository::List() const {
+  std::map<std::string, int64_t> versions;
+  for (const std::string& name : StoredModels(root_)) versions[name] = NewestVersion(root_ / name);
+
+  const std::lock_guard lock(mutex_);
+  for (const auto& [name, model] : served_) versions[name] = model->version;
+  std::vector<ModelListing> listings;
+  for (const auto& [name, version] : versions) {
+    ModelListing listing{.name = name, .version = version, .state = "unavailable"};
+    if (const auto found = reasons_.find(name); found != reasons_.end()) {
+      listing.reason = found->second;
+    }
+    if (served_.contains(name)) {
+      listing.state = "ready";
+    } else if (changing_.contains(name) || (!loaded_all_ && listing.reason.empty())) {
+      listing.state = "loading";
+    } else if (listing.reason.empty()) {
+      listing.reason = "not loaded";
+    }
+    listings.push_back(std::move(listing));
+  }
+  return listings;
+}
+
+}  // namespace sennit::server

@@ -1,0 +1,92 @@
+// Which models serve, and how that changes.
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <stop_token>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "scheduler/scheduler.h"
+#include "server/repository/statistics.h"
+#include "server/repository/upload.h"
+
+namespace sennit::server {
+
+// One version of a model. Requests hold it, so a reload or unload never fails them.
+struct ServedModel {
+  std::string name;
+  int64_t version = 0;
+  std::shared_ptr<Model> model;
+  std::vector<std::string> labels;
+  // Every input and output starts with an axis of any size, which counts as the batch.
+  bool batched = false;
+  // Kept when the same version is reloaded.
+  std::shared_ptr<Statistics> statistics;
+};
+
+struct ModelListing {
+  std::string name;
+  // The version that serves, or else the newest. 0 if there is none.
+  int64_t version = 0;
+  // "ready", "loading" or "unavailable".
+  std::string_view state;
+  // Why the model does not serve, or why its last reload failed.
+  std::string reason;
+};
+
+// Thread-safe. Changes to one model happen one at a time and block until they are done. The
+// version that serves keeps doing so until another is ready, and a failed change leaves it alone.
+class Repository {
+ public:
+  Repository(std::filesystem::path root, Scheduler& scheduler, ModelOptions model_options);
+
+  // Loads every stored model. Those that fail are logged and listed as unavailable.
+  void LoadAll(const std::stop_token& stop);
+  // `LoadAll` has finished, and a worker can run requests.
+  bool ready() const { return loaded_all_ && scheduler_.ready(); }
+
+  // Serves the newest stored version.
+  absl::Status Load(const std::string& name);
+  absl::Status Unload(const std::string& name);
+
+  absl::StatusOr<std::unique_ptr<Upload>> BeginUpload() const { return Upload::Begin(root_); }
+  // Loads the upload and, only if that works, stores and serves it. Returns its version: the first
+  // from `lowest_version` up that is newer than all that are stored.
+  absl::StatusOr<int64_t> Install(const std::string& name, Upload& upload,
+                                  int64_t lowest_version = 1);
+
+  // An empty `version` means the one that serves.
+  absl::StatusOr<std::shared_ptr<const ServedModel>> Find(std::string_view name,
+                                                          std::string_view version = {}) const;
+  // Both are sorted by name.
+  std::vector<std::shared_ptr<const ServedModel>> served() const;
+  std::vector<ModelListing> List() const;
+
+ private:
+  class Change;
+
+  absl::StatusOr<ServedModel> Open(const std::string& name, int64_t version,
+                                   const std::filesystem::path& version_folder) const;
+  void Serve(ServedModel model);
+
+  const std::filesystem::path root_;
+  Scheduler& scheduler_;
+  const ModelOptions model_options_;
+  std::atomic<bool> loaded_all_ = false;
+
+  mutable std::mutex mutex_;
+  std::condition_variable change_ended_;
+  std::set<std::string, std::less<>> changing_;
+  std::map<std::string, std::shared_ptr<const ServedModel>, std::less<>> served_;
+  std::map<std::string, std::string, std::less<>> reasons_;
+};
+
+}  // namespace sennit::server

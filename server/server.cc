@@ -1,0 +1,84 @@
+#include "server/server.h"
+
+#include <optional>
+#include <thread>
+#include <utility>
+
+#include "graph/core/status.h"
+#include "server/grpc/grpc_endpoint.h"
+#include "server/inference/request_path.h"
+#include "server/log.h"
+#include "server/metrics/metrics_endpoint.h"
+#include "server/metrics/monitor.h"
+
+namespace sennit::server {
+namespace {
+
+constexpr std::chrono::seconds kShutdownGrace{30};
+
+std::string HostPort(const std::string& host, int port) {
+  const bool bare_ipv6 = host.find(':') != std::string::npos && !host.starts_with('[');
+  return bare_ipv6 ? absl::StrFormat("[%s]:%d", host, port) : absl::StrFormat("%s:%d", host, port);
+}
+
+absl::Status CheckRepositoryFolder(const std::filesystem::path& folder) {
+  std::error_code error;
+  const std::filesystem::directory_iterator listing(folder, error);
+  if (!error) return absl::OkStatus();
+  return Invalid(
+      "cannot read the model repository %s: %s; give --model-repository a folder, even an empty "
+      "one",
+      folder.string(), error.message());
+}
+
+}  // namespace
+
+// Each part may use those above it.
+struct Server::Parts {
+  Monitor monitor;
+  std::unique_ptr<Scheduler> scheduler;
+  std::unique_ptr<Repository> repository;
+  std::unique_ptr<RequestPath> request_path;
+  std::unique_ptr<MetricsEndpoint> metrics;
+  std::unique_ptr<GrpcEndpoint> grpc;
+  std::jthread loader;
+};
+
+absl::StatusOr<std::unique_ptr<Server>> Server::Start(ServerOptions options) {
+  SENNIT_RETURN_IF_ERROR(CheckRepositoryFolder(options.model_repository));
+  auto parts = std::make_unique<Parts>();
+  options.scheduler.observer = &parts->monitor;
+  SENNIT_ASSIGN_OR_RETURN(parts->scheduler, Scheduler::Start(std::move(options.scheduler)));
+  Scheduler& scheduler = *parts->scheduler;
+  parts->repository =
+      std::make_unique<Repository>(options.model_repository, scheduler, std::move(options.models));
+  Repository& repository = *parts->repository;
+  parts->request_path = std::make_unique<RequestPath>(repository, scheduler);
+
+  SENNIT_ASSIGN_OR_RETURN(parts->grpc,
+                          GrpcEndpoint::Start(HostPort(options.host, options.grpc_port), repository,
+                                              *parts->request_path, scheduler));
+  SENNIT_ASSIGN_OR_RETURN(parts->metrics,
+                          MetricsEndpoint::Start(HostPort(options.host, options.metrics_port),
+                                                 repository, scheduler, parts->monitor));
+  LogInfo("listening for gRPC on " + HostPort(options.host, parts->grpc->port()));
+  LogInfo("metrics are at http://" + HostPort(options.host, parts->metrics->port()) + "/metrics");
+
+  parts->loader = std::jthread([&repository, &grpc = *parts->grpc](const std::stop_token& stop) {
+    repository.LoadAll(stop);
+    if (stop.stop_requested()) return;
+    grpc.ReportHealthy();
+    LogInfo(absl::StrFormat("ready, serving %d model(s)", repository.served().size()));
+  });
+  return std::unique_ptr<Server>(new Server(std::move(parts)));
+}
+
+Server::Server(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
+
+Server::~Server() {
+  parts_->loader.request_stop();
+  parts_->grpc->BeginShutdown();
+  parts_->scheduler->Shutdown(kShutdownGrace);
+}
+
+}  // namespace sennit::server
