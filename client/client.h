@@ -8,6 +8,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -43,6 +44,8 @@ class Client {
   struct DeployOptions {
     // Class names, by index.
     std::vector<std::string> labels;
+    // The files that hold the model's external data, by the location that the model gives each.
+    std::map<std::string, std::filesystem::path> external_data;
   };
 
   struct ModelStatus {
@@ -80,8 +83,7 @@ class Client {
   Stream OpenStream() const;
 
   // Both store a model as the next version of `name`, wait until it serves, and return the version.
-  // `Deploy` takes a serialised ONNX model, as the builder makes; `DeployFile` also sends the
-  // file's external data.
+  // `Deploy` takes a serialised ONNX model, such as the builder makes.
   absl::StatusOr<int64_t> Deploy(std::string_view name, std::string_view onnx,
                                  const DeployOptions& options = {}) const;
   absl::StatusOr<int64_t> DeployFile(std::string_view name, const std::filesystem::path& file,

@@ -3,7 +3,6 @@
 
 #include "client/connection.h"
 #include "graph/core/status.h"
-#include "graph/onnx/import.h"
 
 namespace sennit {
 namespace {
@@ -46,9 +45,15 @@ void WriteFiles(std::string_view name, const std::vector<DeployedFile>& files,
   writer.WritesDone();
 }
 
-absl::StatusOr<int64_t> DeployFiles(v1::Management::Stub& stub, std::string_view name,
-                                    std::vector<DeployedFile> files,
+absl::StatusOr<int64_t> DeployModel(v1::Management::Stub& stub, std::string_view name,
+                                    std::span<const std::byte> onnx,
                                     const Client::DeployOptions& options) {
+  std::vector<DeployedFile> files = {{"model.onnx", onnx}};
+  std::vector<std::shared_ptr<Buffer>> mappings;
+  for (const auto& [location, file] : options.external_data) {
+    SENNIT_ASSIGN_OR_RETURN(mappings.emplace_back(), Buffer::MapFile(file));
+    files.push_back({location, mappings.back()->bytes()});
+  }
   SENNIT_ASSIGN_OR_RETURN(const std::string labels, LabelsText(options.labels));
   if (!labels.empty()) files.push_back({"labels.txt", std::as_bytes(std::span(labels))});
 
@@ -74,22 +79,13 @@ TensorSpec ToSpec(const v1::DescribeModelResponse::Tensor& tensor) {
 
 absl::StatusOr<int64_t> Client::Deploy(std::string_view name, std::string_view onnx,
                                        const DeployOptions& options) const {
-  return DeployFiles(*connection_->management, name,
-                     {{"model.onnx", std::as_bytes(std::span(onnx))}}, options);
+  return DeployModel(*connection_->management, name, std::as_bytes(std::span(onnx)), options);
 }
 
 absl::StatusOr<int64_t> Client::DeployFile(std::string_view name, const std::filesystem::path& file,
                                            const DeployOptions& options) const {
   SENNIT_ASSIGN_OR_RETURN(const std::shared_ptr<Buffer> model, Buffer::MapFile(file));
-  SENNIT_ASSIGN_OR_RETURN(const auto external_files, ExternalDataFiles(file));
-  std::vector<DeployedFile> files = {{"model.onnx", model->bytes()}};
-  std::vector<std::shared_ptr<Buffer>> mappings;
-  for (const std::filesystem::path& path : external_files) {
-    SENNIT_ASSIGN_OR_RETURN(mappings.emplace_back(), Buffer::MapFile(path));
-    files.push_back(
-        {path.lexically_relative(file.parent_path()).string(), mappings.back()->bytes()});
-  }
-  return DeployFiles(*connection_->management, name, std::move(files), options);
+  return DeployModel(*connection_->management, name, model->bytes(), options);
 }
 
 absl::StatusOr<std::vector<Client::ModelStatus>> Client::ListModels() const {

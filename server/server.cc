@@ -75,6 +75,8 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(ServerOptions options) {
 
 Server::Server(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
 
+int Server::grpc_port() const { return parts_->grpc->port(); }
+
 Server::~Server() {
   parts_->loader.request_stop();
   parts_->grpc->BeginShutdown();

@@ -29,6 +29,8 @@ class Server {
   // Refuses new requests, and answers those it accepted.
   ~Server();
 
+  int grpc_port() const;
+
  private:
   struct Parts;
 

@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "client/client.h"
 #include "graph/core/status.h"
+#include "graph/onnx/import.h"
 #include "server/cli/commands.h"
 #include "server/cli/table.h"
 #include "server/repository/layout.h"
@@ -59,6 +60,10 @@ void PrintAsTable(const Listing& listing) {
 
 absl::Status Deploy(const Client& client, const DeployOptions& options) {
   Client::DeployOptions deploy;
+  SENNIT_ASSIGN_OR_RETURN(const auto external_files, ExternalDataFiles(options.file));
+  for (const std::filesystem::path& file : external_files) {
+    deploy.external_data[file.lexically_relative(options.file.parent_path())] = file;
+  }
   if (!options.labels.empty()) {
     SENNIT_ASSIGN_OR_RETURN(deploy.labels, server::ReadLabels(options.labels));
   }

@@ -1,0 +1,59 @@
+import contextlib
+import os
+
+import networks
+import pytest
+from harness import Server
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(os.environ, "SENNIT_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@contextlib.contextmanager
+def servers(tmp_path_factory):
+    started = []
+
+    def start(repository, *flags, env=None):
+        log_file = tmp_path_factory.mktemp("log") / "server.log"
+        started.append(Server(repository, log_file, *flags, env=env))
+        started[-1].connect()
+        return started[-1]
+
+    try:
+        yield start
+    finally:
+        for server in started:
+            server.kill()
+            print(server.log)
+
+
+@pytest.fixture
+def serve(tmp_path_factory):
+    """Starts a server of the test's own: serve(repository, *flags)."""
+    with servers(tmp_path_factory) as start:
+        yield start
+
+
+@pytest.fixture
+def repository(tmp_path):
+    folder = tmp_path / "repository"
+    folder.mkdir()
+    return folder
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory, private_cache):
+    """A server that tests share, and so must not change."""
+    folder = tmp_path_factory.mktemp("repository")
+    networks.store(folder, "double", networks.scale(2))
+    (folder / "double/labels.txt").write_bytes("\ufeffzero\r\none\r\ndeux é\r\n".encode())
+    networks.store(folder, "fixed", networks.scale(1, shape=(1, 4)))
+    networks.store(folder, "pair", networks.sum_and_difference())
+    networks.store(folder, "echo", networks.echo_every_type())
+    networks.store(folder, "convnet", networks.convnet())
+    with servers(tmp_path_factory) as start:
+        yield start(folder, "--workers", 2)

@@ -1,0 +1,161 @@
+"""The `sennit` commands that people type."""
+
+import json
+import re
+import socket
+
+import networks
+import numpy as np
+import pytest
+from harness import sennit
+from onnx import numpy_helper
+from PIL import Image
+
+
+@pytest.fixture(autouse=True)
+def work_in_a_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def run(tmp_path):
+    def run_model(model, *flags, **options):
+        (tmp_path / "model.onnx").write_bytes(model)
+        return sennit("run", "model.onnx", "--output-dir", "out", *flags, **options)
+
+    return run_model
+
+
+@pytest.fixture
+def picture():
+    return Image.fromarray(np.random.default_rng(0).integers(0, 256, (30, 50, 3), np.uint8))
+
+
+def test_infer_reads_npy_and_pb_by_name_or_position(server, tmp_path):
+    np.save("k=v.npy", np.float32([10, 20]))
+    (tmp_path / "b.pb").write_bytes(numpy_helper.from_array(np.float32([1, 2])).SerializeToString())
+    for first, second in [("k=v.npy", "b.pb"), ("b=b.pb", "k=v.npy"), ("b.pb", "a=k=v.npy")]:
+        server.cli("infer", "--input", first, "--input", second, "pair", "--output-dir", "out")
+        assert np.load("out/difference.npy").tolist() == [9, 18]
+
+
+def test_infer_prints_values_or_classes(server):
+    np.save("x.npy", np.float32([[1, 4, 3, 2]]))
+    assert server.cli("infer", "double", "--input", "x.npy").stdout == "y FP32 [1,4]\n  2 8 6 4\n"
+    top = server.cli("infer", "double", "--input", "x.npy", "--top", 2).stdout
+    assert top == "y FP32 [1,4]\n  8.0000  1  one\n  6.0000  2  deux é\n"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["absent", "--input", "x.npy"], "sennit models"),
+        (["double"], "add --input x=FILE"),
+        (["double", "--input", "z=x.npy"], "unknown input 'z': expected 'x'"),
+        (["double", "--input", "x.npy", "--input", "x.npy"], "got 2 files"),
+        (["double", "--input", "absent.npy"], "absent.npy"),
+        (["double", "--input", "x.npy"], "expected type FP32, got FP64"),
+    ],
+)
+def test_infer_explains_mistakes(server, arguments, message):
+    np.save("x.npy", np.ones((1, 4)))
+    assert message in server.cli("infer", *arguments, status=1).stderr
+
+
+def test_listings(server):
+    models = json.loads(server.cli("models", "--json").stdout)
+    assert {"name": "double", "version": 1, "state": "ready", "reason": ""} in models
+    assert re.search(r"^double +1 +ready$", server.cli("models").stdout, re.MULTILINE)
+    assert [(w["id"], w["state"]) for w in server.workers()] == [(0, "ready"), (1, "ready")]
+    assert server.cli("workers").stdout.split()[:4] == ["ID", "PID", "BACKEND", "STATE"]
+
+
+def test_no_server():
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        result = sennit("models", "--server", f"127.0.0.1:{unused.getsockname()[1]}", status=3)
+    assert "sennit serve" in result.stderr
+
+
+def test_usage_errors():
+    assert "serve" in sennit(status=2).stderr
+    assert "--model-repository" in sennit("serve", status=2).stderr
+    result = sennit("serve", "--model-repository", ".", "--partitions", "0", status=2)
+    assert "--partitions" in result.stderr
+    assert "absent" in sennit("serve", "--model-repository", "absent", status=1).stderr
+
+
+@pytest.mark.parametrize("backend", ["cpu", "reference"])
+def test_run_matches_onnx_runtime(run, backend):
+    x, y = networks.convnet_case(0, batch=2)
+    np.save("x.npy", np.asfortranarray(x))
+    run(networks.convnet(), "--input", "x.npy", "--backend", backend)
+    networks.assert_close(np.load("out/y.npy"), y)
+
+
+def test_run_makes_up_the_same_inputs_each_time(run):
+    outputs = []
+    for _ in range(2):
+        run(networks.identity(["batch", "length"]))
+        outputs.append(np.load("out/y.npy"))
+    assert outputs[0].shape == (1, 128)
+    assert outputs[0].std() > 0
+    np.testing.assert_array_equal(*outputs)
+
+
+def test_run_profiles_and_times(run):
+    output = run(networks.convnet(), "--profile", "--repeat", 3, "--threads", 1).stdout
+    assert "conv0+relu0" in output
+    assert re.search(r"^median [\d.]+ ms .* 3 run.* 1 thread", output, re.MULTILINE)
+    passes = re.search(r"--disable-pass.*\{(.*)\}", sennit("run", "--help").stdout)[1]
+    assert "+" not in run(networks.convnet(), "--profile", "--disable-pass", passes).stdout
+
+
+def test_output_names_cannot_leave_the_folder(run, tmp_path):
+    run(networks.identity([1], output="../up"))
+    assert [str(p.relative_to(tmp_path)) for p in tmp_path.rglob("*.npy")] == ["out/_.._up.npy"]
+
+
+@pytest.mark.parametrize(
+    ("shape", "mode", "size", "axes"),
+    [
+        (["n", 3, 12, 20], "RGB", (20, 12), (2, 0, 1)),
+        ([1, 64, 70, 3], "RGB", (70, 64), (0, 1, 2)),
+        ([3, "h", "w"], "RGB", (50, 30), (2, 0, 1)),
+        (["n", 1, 28, 28], "L", (28, 28), (0, 1)),
+    ],
+)
+@pytest.mark.parametrize("file", ["image.png", "image.jpg"])
+def test_images_are_resized_as_pillow_does(run, picture, *, shape, mode, size, axes, file):
+    picture.save(file)
+    run(networks.identity(shape), "--input", file)
+    expected = np.asarray(Image.open(file).convert(mode).resize(size, Image.Resampling.BILINEAR))
+    # Pillow rounds to 8 bits after each of its three steps.
+    np.testing.assert_allclose(
+        np.load("out/y.npy").squeeze() * 255, expected.transpose(axes), atol=1.5
+    )
+
+
+@pytest.mark.parametrize("mode", ["RGBA", "P", "L", "LA", "1"])
+def test_png_variants(run, picture, mode):
+    picture.putalpha(100)
+    picture.convert(mode).save("image.png")
+    run(networks.identity([30, 50, 3], "uint8"), "--input", "image.png")
+    np.testing.assert_array_equal(np.load("out/y.npy"), Image.open("image.png").convert("RGB"))
+
+
+def test_image_normalisation(run, picture):
+    picture.save("image.png")
+    model = networks.identity([30, 50, 3])
+    run(model, "--input", "image.png", "--mean", "0.1,0.2,0.3", "--std", "0.5")
+    expected = (np.asarray(picture) / 255 - [0.1, 0.2, 0.3]) / 0.5
+    np.testing.assert_allclose(np.load("out/y.npy"), expected, atol=1e-6)
+    assert "3 channel" in run(model, "--input", "image.png", "--mean", "1,2", status=1).stderr
+
+
+@pytest.mark.parametrize("name", ["image.png", "image.jpg"])
+def test_cut_images_are_refused(run, picture, tmp_path, name):
+    file = tmp_path / name
+    picture.save(file)
+    file.write_bytes(file.read_bytes()[:1000])
+    assert name in run(networks.identity([30, 50, 3]), "--input", name, status=1).stderr

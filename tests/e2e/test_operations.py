@@ -1,0 +1,127 @@
+"""Workers, partitions, metrics, ports and shutdown."""
+
+import os
+import queue
+import signal
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import networks
+import numpy as np
+import pytest
+from harness import TIMEOUT, sennit, tensors, wait_for
+from tritonclient.utils import InferenceServerException
+
+PENDING = 'nv_inference_pending_request_count{model="m",version="1"}'
+
+
+@pytest.fixture
+def convnet(repository):
+    networks.store(repository, "m", networks.convnet())
+    return repository
+
+
+def test_two_partitions_run_on_two_processes(serve, convnet):
+    server = serve(convnet, "--workers", 2, "--partitions", 2)
+    for batch in [1, 3, 8]:
+        x, y = networks.convnet_case(batch, batch)
+        networks.assert_close(server.infer("m", x=x), y)
+    work = {k: v for k, v in server.metrics().items() if k.startswith("sennit_partition_batches")}
+    assert list(work.values()) == [3, 3]
+    for label in ['partition="0"', 'partition="1"', 'worker="0"', 'worker="1"']:
+        assert sum(label in name for name in work) == 1
+    pids = {worker["pid"] for worker in server.workers()}
+    assert len(pids - {server.process.pid}) == 2
+    for pid in pids:
+        assert Path(f"/proc/{pid}/cmdline").read_bytes().startswith(b"sennit\0worker")
+
+
+@pytest.mark.parametrize("flags", [["--workers", 1], ["--workers", 2, "--partitions", 2]])
+def test_killed_worker_returns_and_its_requests_are_answered(serve, convnet, flags):
+    server = serve(convnet, *flags)
+    x, y = networks.convnet_case(0)
+    victim = server.workers()[0]["pid"]
+    # Stopped first, so that it certainly dies with requests waiting on it.
+    os.kill(victim, signal.SIGSTOP)
+    with ThreadPoolExecutor(8) as pool:
+        results = [pool.submit(server.infer, "m", x=x) for _ in range(200)]
+        wait_for(lambda: server.metrics()[PENDING] == 8)
+        os.kill(victim, signal.SIGKILL)
+        for result in results:
+            networks.assert_close(result.result(), y)
+    wait_for(lambda: all(worker["state"] == "ready" for worker in server.workers()))
+    assert server.workers()[0]["pid"] != victim
+    assert server.metrics()['sennit_worker_restarts_total{worker="0"}'] == 1
+
+
+def test_statistics_and_metrics_agree(serve, repository):
+    name = 'a "quoted" \\ name'
+    networks.store(repository, name, networks.scale(2))
+    server = serve(repository)
+    for rows in [3, 4]:
+        server.infer(name, x=np.ones((rows, 4), np.float32))
+    with pytest.raises(InferenceServerException):
+        server.infer(name, x=np.ones(1, np.float32))
+
+    [stats] = server.client.get_inference_statistics(name).model_stats
+    assert [stats] == list(server.client.get_inference_statistics().model_stats)
+    assert (stats.inference_count, stats.execution_count) == (7, 2)
+    stages = stats.inference_stats
+    assert (stages.success.count, stages.fail.count) == (2, 1)
+    assert 0 < stages.compute_infer.ns < stages.success.ns
+    assert stats.last_inference > 0
+
+    metrics = server.metrics()
+    labels = r'model="a \"quoted\" \\ name",version="1"'
+    assert metrics[f"nv_inference_request_success{{{labels}}}"] == 2
+    assert metrics[f"nv_inference_count{{{labels}}}"] == 7
+    assert metrics[f'nv_inference_request_failure{{{labels},reason="OTHER"}}'] == 1
+    assert metrics[f"nv_inference_request_duration_us{{{labels}}}"] == stages.success.ns // 1000
+    assert metrics[f'sennit_request_duration_seconds_bucket{{{labels},le="+Inf"}}'] == 2
+
+
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
+def test_stopping_answers_accepted_requests(serve, convnet, stop):
+    server = serve(convnet, "--workers", 1)
+    x, y = networks.convnet_case(0)
+    worker = server.workers()[0]["pid"]
+    replies = queue.Queue()
+
+    def collect(result, error):
+        replies.put(error or result)
+
+    os.kill(worker, signal.SIGSTOP)
+    server.client.start_stream(collect)
+    for _ in range(5):
+        server.client.async_stream_infer("m", tensors(x=x))
+        server.client.async_infer("m", tensors(x=x), collect)
+    wait_for(lambda: server.metrics()[PENDING] == 10)
+    # To the whole group, as a terminal or systemd sends it.
+    os.killpg(server.process.pid, stop)
+    wait_for(lambda: not server.client.is_server_ready())
+    os.kill(worker, signal.SIGCONT)
+
+    assert server.process.wait(TIMEOUT) == 0
+    outcomes = [replies.get(timeout=TIMEOUT) for _ in range(11)]
+    [ending] = [o for o in outcomes if isinstance(o, InferenceServerException)]
+    assert "shutting down" in ending.message()
+    for outcome in outcomes:
+        if outcome is not ending:
+            networks.assert_close(outcome.as_numpy("y"), y)
+    assert not Path(f"/proc/{worker}").exists()
+
+
+@pytest.mark.parametrize("flag", ["--grpc-port", "--metrics-port"])
+def test_taken_port_is_an_error(server, repository, flag):
+    url = f"//{server.address}" if flag == "--grpc-port" else server.metrics_url
+    ports = {"--grpc-port": 0, "--metrics-port": 0, flag: urlsplit(url).port}
+    flags = [f"{name}={port}" for name, port in ports.items()]
+    result = sennit("serve", "--model-repository", repository, *flags, status=1)
+    assert flag in result.stderr
+
+
+def test_flags_come_from_the_environment_unless_given(serve, repository):
+    env = {"SENNIT_WORKERS": "3", "SENNIT_BACKEND": "cpu"}
+    server = serve(repository, "--backend", "reference", env=env)
+    assert [worker["backend"] for worker in server.workers()] == ["reference"] * 3
