@@ -148,7 +148,7 @@ void AddInfer(CLI::App& app, Action& chosen) {
 }
 
 void AddListing(CLI::App& command, Action& chosen, absl::Status (*list)(const Client&, bool)) {
-  const CLI::Option* json = command.add_flag("--json", "Print a JSON array");
+  const CLI::Option* json = command.add_flag("--json")->description("Print a JSON array");
   OnChosenWithClient(command, chosen,
                      [=](const Client& client) { return list(client, json->count() > 0); });
 }
