@@ -62,7 +62,8 @@ absl::Status Deploy(const Client& client, const DeployOptions& options) {
   Client::DeployOptions deploy;
   SENNIT_ASSIGN_OR_RETURN(const auto external_files, ExternalDataFiles(options.file));
   for (const std::filesystem::path& file : external_files) {
-    deploy.external_data[file.lexically_relative(options.file.parent_path())] = file;
+    const std::filesystem::path location = file.lexically_relative(options.file.parent_path());
+    deploy.external_data[location.lexically_normal()] = file;
   }
   if (!options.labels.empty()) {
     SENNIT_ASSIGN_OR_RETURN(deploy.labels, server::ReadLabels(options.labels));

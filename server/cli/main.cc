@@ -26,8 +26,8 @@ constexpr int kExitUnavailable = 3;
 // What the chosen subcommand does.
 using Action = std::function<absl::Status()>;
 
-CLI::Range Positive(int most = std::numeric_limits<int>::max()) {
-  CLI::Range range(1, most);
+CLI::Range Positive() {
+  CLI::Range range(1, std::numeric_limits<int>::max());
   range.description("");
   return range;
 }
@@ -59,7 +59,7 @@ void AddEngineFlags(CLI::App& command, std::string& backend, int& threads,
       ->capture_default_str()
       ->check(CLI::IsMember({"auto", "cpu", "reference"}));
   command.add_option("--threads", threads, "Cores to use in all (default: every one)")
-      ->check(Positive(4096));
+      ->check(Positive());
   command.add_option("--cache-dir", cache_dir, "Keeps prepared models (default: ~/.cache/sennit)")
       ->type_name("DIR")
       ->envname("SENNIT_CACHE_DIR");
@@ -106,7 +106,7 @@ void AddServe(CLI::App& app, Action& chosen) {
   command
       .add_option("--workers", options->scheduler.workers,
                   "Worker processes (default: one for each core, at most 4)")
-      ->check(Positive(256));
+      ->check(Positive());
   AddEngineFlags(command, options->scheduler.backends.front(), options->scheduler.threads,
                  options->scheduler.prepare.cache_dir);
   command

@@ -2,15 +2,13 @@
 
 import numpy as np
 import onnxruntime
-from onnx import TensorProto, helper, numpy_helper
+from onnx import helper, numpy_helper
 
 TYPES = ["bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]
-TYPES += ["float32", "float64", "object"]
+TYPES += ["float32", "float64"]
 
 
 def port(name, shape, dtype="float32"):
-    if dtype == "object":
-        return helper.make_tensor_value_info(name, TensorProto.STRING, shape)
     return helper.make_tensor_value_info(
         name, helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), shape
     )

@@ -141,7 +141,9 @@ def test_png_variants(run, picture, mode):
     picture.putalpha(100)
     picture.convert(mode).save("image.png")
     run(networks.identity([30, 50, 3], "uint8"), "--input", "image.png")
-    np.testing.assert_array_equal(np.load("out/y.npy"), Image.open("image.png").convert("RGB"))
+    np.testing.assert_array_equal(
+        np.load("out/y.npy"), np.asarray(Image.open("image.png").convert("RGBA"))[..., :3]
+    )
 
 
 def test_image_normalisation(run, picture):

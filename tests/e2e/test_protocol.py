@@ -117,8 +117,6 @@ def test_inputs_in_any_order_and_outputs_as_requested(server):
 
 
 def extremes(name):
-    if name == "object":
-        return np.array([b"", b"a\0b"], dtype=object)
     if name == "bool":
         return np.array([False, True])
     limits = np.finfo(name) if "float" in name else np.iinfo(name)
@@ -126,7 +124,7 @@ def extremes(name):
 
 
 def typed_request(arrays):
-    fields = {"float32": "fp32", "float64": "fp64", "object": "bytes"}
+    fields = {"float32": "fp32", "float64": "fp64"}
     fields |= {name: name.rstrip("12368") for name in networks.TYPES if "int" in name}
     fields |= {name: name for name in ["bool", "int64", "uint64"]}
     inputs = [
@@ -182,6 +180,10 @@ def with_outputs(*outputs):
 BAD_REQUESTS = {
     "name": (raw_request(name="z"), ["'z'", "'x'"]),
     "type": (raw_request(datatype="INT32"), ["'x'", "FP32", "INT32"]),
+    "strings": (
+        raw_request([], "BYTES", [2], contents={"bytes_contents": [b"", b"abc"]}),
+        ["'x'", "FP32", "BYTES"],
+    ),
     "shape": (raw_request(shape=(1, 8)), ["'x'", "[batch,4]", "[1,8]"]),
     "short buffer": (raw_request([bytes(31)]), ["'x'", "32", "31"]),
     "negative extent": (raw_request(shape=(-2, -4)), ["'x'", "-2"]),
