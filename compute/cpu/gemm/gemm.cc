@@ -7,7 +7,8 @@
 namespace sennit::cpu {
 namespace {
 
-// Measured on Zen 5, whose L2 holds 1 MiB: a block of A, a slab of a panel and the next slab.
+// An L2 of 1 MiB holds a block of A, a slab of a panel and the next slab. On Zen 5, halving the
+// block or doubling the slab makes no measurable difference.
 constexpr size_t kBlockOfAFloats = size_t{96} * 1024;
 constexpr size_t kSlabDepth = 512;
 // Fewer rows than this do not repay reading B again.
@@ -21,8 +22,8 @@ struct TaskGrid {
   size_t slices;
 };
 
-// Threads that share rows each read all of B, and threads that share columns each read all of A,
-// so the larger of the two is cut first.
+// Threads that divide the rows each read all of B, and threads that divide the columns each read
+// all of A, so the larger of the two is cut first.
 TaskGrid ChooseGrid(const Panels& b, size_t products, size_t rows, size_t threads) {
   const size_t tiles = DivideUp(rows, b.isa().gemm_rows);
   TaskGrid grid{DivideUp(tiles, MaxTaskRows(b) / b.isa().gemm_rows), 1};
