@@ -20,11 +20,6 @@ BUILD_PACKAGES=(
 
 say() { printf '==> %s\n' "$*" >&2; }
 
-fail() {
-  printf 'error: %s\n' "$*" >&2
-  exit 1
-}
-
 as_root() {
   if ((EUID == 0)); then "$@"; else sudo "$@"; fi
 }
