@@ -130,6 +130,8 @@ std::vector<std::string> Rewriter::Drop(Node& node) {
     names.insert(names.begin(), earlier.begin(), earlier.end());
     for (const ValueId input : last.inputs) {
       if (input == kNoValue || --links(input).uses > 0) continue;
+      // Freed at once, so that a pass that rewrites every weight never holds two sets of them.
+      if (constant(input)) graph_.values[input].info = {};
       Node* producer = links(input).producer;
       if (producer != nullptr && IsUnread(*producer)) drop(*producer);
     }
