@@ -16,6 +16,7 @@ sennit_unit_test(graph sennit_compute sennit_onnx_proto)
 sennit_unit_test(compute sennit_compute)
 
 if(SENNIT_SERVER)
+  sennit_unit_test(scheduler sennit_worker)
   sennit_unit_test(client sennit_client sennit_server)
   target_compile_definitions(client_test PRIVATE SENNIT_PROGRAM="$<TARGET_FILE:sennit>")
   add_dependencies(client_test sennit)
