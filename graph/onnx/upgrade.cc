@@ -2,66 +2,12 @@
 
 #include <algorithm>
 #include <array>
-#include <limits>
 #include <numeric>
+
+#include "graph/onnx/old_node.h"
 
 namespace sennit::onnx {
 namespace {
-
-// A `SourceNode` on its way to the newest form. Most upgrades only edit it. One that needs several
-// nodes writes them and sets `outputs`.
-struct OldNode : SourceNode {
-  // Removes an attribute.
-  template <typename T>
-  std::optional<T> Take(const std::string& name) {
-    Attributes taken;
-    taken.insert(attributes.extract(name));
-    AttributeReader reader(taken);
-    std::optional<T> value = reader.Find<T>(name);
-    status.Update(reader.Finish());
-    return value;
-  }
-
-  ValueId input(size_t index) const { return index < inputs.size() ? inputs[index] : kNoValue; }
-  const TensorInfo& info(size_t index) const { return writer.info(inputs[index]); }
-
-  void SetInput(size_t index, const Tensor& constant) {
-    if (input(index) != kNoValue) {
-      status.Update(Invalid("input %d does not exist in opset %d", index, opset));
-    }
-    inputs.resize(std::max(inputs.size(), index + 1), kNoValue);
-    inputs[index] = writer.Constant(constant);
-  }
-
-  // An empty list means the same as none.
-  void MoveListToInput(const std::string& name, size_t index) {
-    const Ints list = Take<Ints>(name).value_or(Ints{});
-    if (!list.empty()) SetInput(index, Tensor::Vector(list));
-  }
-
-  // The input has the type of input 0.
-  void MoveFloatToInput(const std::string& name, size_t index) {
-    if (const std::optional<float> number = Take<float>(name)) {
-      SetInput(index, Converted(Tensor::Scalar(*number), info(0).type));
-    }
-  }
-
-  Tensor Converted(const Tensor& tensor, DataType type) {
-    if (!kFixedSizeTypes.contains(type)) {
-      status.Update(Invalid("input 0 must hold numbers, got %s", ToString(type)));
-      return tensor;
-    }
-    Tensor result = Tensor::Allocate(type, tensor.shape()).value();
-    ConvertElements(tensor, result);
-    return result;
-  }
-
-  ValueId List(const Ints& numbers) { return writer.Constant(Tensor::Vector(numbers)); }
-
-  GraphWriter& writer;
-  std::vector<ValueId> outputs;
-  absl::Status status;
-};
 
 void AbsorbIdentity(OldNode& node) { node.outputs = {node.inputs[0]}; }
 
@@ -270,16 +216,6 @@ void UpgradeTopK(OldNode& node) {
   }
 }
 
-// The operator does not exist in the graph.
-constexpr int64_t kEveryOpset = std::numeric_limits<int64_t>::max();
-
-struct Upgrade {
-  std::string_view op_type;
-  // The first opset that does not need it.
-  int64_t before;
-  void (*apply)(OldNode& node);
-};
-
 // The first row that matches applies. Other operators have only gained types, optional inputs, and
 // attributes whose default is the old behaviour.
 constexpr auto kUpgrades = std::to_array<Upgrade>({
@@ -336,8 +272,13 @@ constexpr auto kUpgrades = std::to_array<Upgrade>({
 });
 
 const Upgrade* FindUpgrade(std::string_view op_type, int64_t opset) {
-  for (const Upgrade& upgrade : kUpgrades) {
-    if (upgrade.op_type == op_type && opset < upgrade.before) return &upgrade;
+  const std::span<const Upgrade> tables[] = {
+      kUpgrades,
+  };
+  for (const std::span<const Upgrade> table : tables) {
+    for (const Upgrade& upgrade : table) {
+      if (upgrade.op_type == op_type && opset < upgrade.before) return &upgrade;
+    }
   }
   return nullptr;
 }
