@@ -15,6 +15,10 @@ endfunction()
 sennit_unit_test(graph sennit_compute sennit_onnx_proto)
 sennit_unit_test(compute sennit_compute)
 
+add_executable(run_cases conformance/run_cases.cc)
+target_compile_options(run_cases PRIVATE ${SENNIT_TEST_FLAGS})
+target_link_libraries(run_cases PRIVATE sennit_compute)
+
 if(SENNIT_SERVER)
   sennit_unit_test(scheduler sennit_worker)
   sennit_unit_test(client sennit_client sennit_server)

@@ -4,6 +4,7 @@ import os
 import networks
 import pytest
 from harness import Server
+from runner import Engine
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -57,3 +58,10 @@ def server(tmp_path_factory, private_cache):
     networks.store(folder, "convnet", networks.convnet())
     with servers(tmp_path_factory) as start:
         yield start(folder, "--workers", 2)
+
+
+@pytest.fixture(scope="session")
+def engine(tmp_path_factory):
+    """The engine alone, with no server: engine(model, feeds, backend="cpu")."""
+    with contextlib.closing(Engine(tmp_path_factory.mktemp("engine"))) as running:
+        yield running
