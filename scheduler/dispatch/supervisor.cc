@@ -135,20 +135,25 @@ Supervisor::Life Supervisor::Mourn(const WorkerLoss& loss, Activity activity, bo
     info_.pid = 0;
     info_.state = WorkerState::kRestarting;
     info_.restarts += last.pid != 0 && !stopping ? 1 : 0;
-    errand_is_suspect_ = activity == Activity::kErrand && loss.faulted;
-    if (activity == Activity::kErrand &&
-        !errands_.front().retries.Spend(loss.faulted && last.running == 0)) {
-      errands_.front().outcome.set_value(Error(
-          absl::StatusCode::kInternal, "a worker was lost %d times while loading it; last, %s",
-          errands_.front().retries.losses(), loss.cause.message()));
-      errands_.pop_front();
-      errand_is_suspect_ = false;
-    }
   }
   if (ever_ready_ && !stopping) observer_.OnWorkerLost(last, loss.cause);
+  errand_is_suspect_ = activity == Activity::kErrand && loss.faulted;
+  if (activity == Activity::kErrand)
+    ChargeFirstErrand(loss.cause, loss.faulted && last.running == 0);
   dispatcher_.WorkerLost(
       id_, {.cause = loss.cause, .faulted = loss.faulted && activity == Activity::kIdle});
   return {.loss = loss, .became_ready = last.state == WorkerState::kReady};
+}
+
+void Supervisor::ChargeFirstErrand(const absl::Status& cause, bool strike) {
+  const std::lock_guard lock(mutex_);
+  Errand& errand = errands_.front();
+  if (errand.retries.Spend(strike)) return;
+  errand.outcome.set_value(Error(absl::StatusCode::kInternal,
+                                 "a worker was lost %d times while loading the model; last, %s",
+                                 errand.retries.losses(), cause.message()));
+  errands_.pop_front();
+  errand_is_suspect_ = false;
 }
 
 void Supervisor::GiveUp(const absl::Status& cause) {

@@ -65,6 +65,7 @@ class Supervisor {
   void Main(const std::stop_token& stop);
   Life Live(const std::stop_token& stop);
   Life Mourn(const WorkerLoss& loss, Activity activity, bool stopping);
+  void ChargeFirstErrand(const absl::Status& cause, bool strike);
   void GiveUp(const absl::Status& cause);
   void FailErrands(const absl::Status& cause);
 
