@@ -4,6 +4,8 @@
 
 #include "compute/memory/storage_map.h"
 #include "compute/reference/reference_backend.h"
+#include "graph/ops/axes.h"
+#include "graph/ops/movement.h"
 
 namespace sennit {
 namespace {
@@ -12,6 +14,12 @@ using Slot = Segment::Slot;
 
 size_t ByteCount(const TensorInfo& info) {
   return Product(*info.dims).number() * ElementSize(info.type);
+}
+
+// Whether the pieces of a tensor along `axis` lie one after another in memory.
+bool PiecesAreContiguous(const TensorInfo& whole, int64_t axis) {
+  const std::span<const Dim> dims = *whole.dims;
+  return Product(dims.first(ops::AxisIndex(axis, dims.size()))) == 1;
 }
 
 // A step that is left for run time, or that memory sharing may yet make unnecessary.
@@ -112,9 +120,29 @@ class Specialiser {
     const Segment::Step& source = *step.source;
     if (source.node->schema->kind == OperatorKind::kView) {
       storage_.MakeView(source.outputs[0], source.inputs[0], 0);
+    } else if (TrySubTensors(source)) {
+      step.kernel.reset();
     } else if (step.kernel) {
       storage_.TryInPlace(source.outputs[0], source.inputs, step.kernel->traits().in_place_inputs);
     }
+  }
+
+  // Makes the pieces of a Split or Concat parts of the whole. A segment has one backend, and what
+  // comes from another is an input, which never moves.
+  bool TrySubTensors(const Segment::Step& step) {
+    if (const auto* concat = step.node->as<ops::Concat>()) {
+      return PiecesAreContiguous(*infos_[step.outputs[0]], concat->axis) &&
+             storage_.TryAssemble(step.outputs[0], step.inputs);
+    }
+    const auto* split = step.node->as<ops::Split>();
+    if (split == nullptr || !PiecesAreContiguous(*infos_[step.inputs[0]], split->axis))
+      return false;
+    size_t offset = 0;
+    for (const Slot piece : step.outputs) {
+      storage_.MakeView(piece, step.inputs[0], offset);
+      offset += ByteCount(*infos_[piece]);
+    }
+    return true;
   }
 
   // Gives every root its address: an input, an output, a constant or a place in the arena.

@@ -101,6 +101,39 @@ TEST_F(ExecutorTest, AChainReusesItsMemory) {
   EXPECT_EQ(model->memory_use().arena_bytes, 2 * 256 * sizeof(float));
 }
 
+TEST_F(ExecutorTest, SplitAndConcatAreViewsWhereThePiecesAreContiguous) {
+  const Attributes along_rows = {{"axis", int64_t{1}}};
+  const ValueId x = FloatInput({writer_.Symbol("batch"), 3});
+  const auto pieces = writer_.AddMany("Split", {x, Integers({1, 2})}, along_rows, 2);
+  const ValueId negated = writer_.Add("Neg", {pieces[1]});
+  const ValueId joined =
+      writer_.Add("Concat", {negated, writer_.Add("Abs", {pieces[0]})}, along_rows);
+  const auto model = Load({joined, negated});
+
+  EXPECT_THAT(
+      Run(*model, {Tensor::Of<float>({1, 3}, {-1, 2, 3})}),
+      ElementsAre(Tensor::Of<float>({1, 3}, {-2, -3, 1}), Tensor::Of<float>({1, 2}, {-2, -3})));
+  EXPECT_THAT(executed_, ElementsAre("Neg", "Abs"));
+  EXPECT_EQ(Run(*model, {Tensor::Of<float>({2, 3}, {-1, 2, 3, -4, 5, 6})})[0],
+            Tensor::Of<float>({2, 3}, {-2, -3, 1, -5, -6, 4}));
+  EXPECT_THAT(executed_, ElementsAre("Split", "Neg", "Abs", "Concat"));
+}
+
+TEST_F(ExecutorTest, NothingIsWrittenInPlaceOverAViewThatIsStillRead) {
+  backend_ = CreateBackend("cpu").value();
+  const Attributes first_axis = {{"axis", int64_t{0}}};
+  const ValueId x = FloatInput({2});
+  const ValueId part = writer_.Add("Neg", {x});
+  const ValueId whole = writer_.Add("Concat", {part, writer_.Add("Abs", {x})}, first_axis);
+  const ValueId rectified = writer_.Add("Relu", {whole});
+  const auto halves = writer_.AddMany("Split", {rectified, Integers({2, 2})}, first_axis, 2);
+  const auto model = Load({writer_.Add("Add", {halves[1], part}), writer_.Add("Neg", {rectified})});
+
+  const std::vector<Tensor> outputs = Run(*model, {Tensor::Vector<float>({1, -2})});
+  EXPECT_THAT(ToVector<float>(outputs[0]), ElementsAre(0, 4));
+  EXPECT_THAT(ToVector<float>(outputs[1]), ElementsAre(0, -2, -1, -2));
+}
+
 TEST_F(ExecutorTest, ThePlanCacheAndTheArenasAreBounded) {
   const auto model = Load({writer_.Add("Abs", {writer_.Add("Neg", {FloatInput({Dim()})})})});
   for (int64_t length = 0; length <= 256; ++length) {
