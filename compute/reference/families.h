@@ -13,6 +13,7 @@ void AddMovement(Implementations& implementations);
 void AddNormalisation(Implementations& implementations);
 void AddPooling(Implementations& implementations);
 void AddReductions(Implementations& implementations);
+void AddResize(Implementations& implementations);
 void AddUnary(Implementations& implementations);
 
 // For operators that share one type and one implementation.

@@ -13,7 +13,7 @@ const Implementations& AllImplementations() {
   static const Implementations* const kImplementations = [] {
     auto* implementations = new Implementations;
     for (const auto add : {AddBinary, AddConvolution, AddGenerators, AddMatMul, AddMovement,
-                           AddNormalisation, AddPooling, AddReductions, AddUnary}) {
+                           AddNormalisation, AddPooling, AddReductions, AddResize, AddUnary}) {
       add(*implementations);
     }
     return implementations;

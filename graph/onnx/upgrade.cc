@@ -141,18 +141,11 @@ void UpgradeResize10(OldNode& node) {
   node.inputs[2] = writer.Add("Max", {node.inputs[2], one});
 }
 
+// A fractional output extent entered the specification in opset 19.
 void UpgradeResize11(OldNode& node) {
-  // An empty tensor stood for an omitted input.
-  for (size_t i = 1; i < node.inputs.size(); ++i) {
-    if (node.inputs[i] != kNoValue && node.info(i).shape() == Shape{0}) node.inputs[i] = kNoValue;
-  }
-  // This mode was removed. It is half_pixel plus 0.5, which the rounding can add instead.
-  AttributeReader reader(node.attributes);
-  if (reader.Get<std::string>("coordinate_transformation_mode") == "tf_half_pixel_for_nn" &&
-      reader.Get<std::string>("mode", "nearest") == "nearest" &&
-      reader.Get<std::string>("nearest_mode") == "floor") {
-    node.attributes["coordinate_transformation_mode"] = "half_pixel";
-    node.attributes["nearest_mode"] = "round_prefer_ceil";
+  const std::string name = "coordinate_transformation_mode";
+  if (AttributeReader(node.attributes).Get<std::string>(name) == "align_corners") {
+    node.attributes[name] = "align_whole_corners";
   }
 }
 
@@ -256,7 +249,7 @@ constexpr auto kUpgrades = std::to_array<Upgrade>({
     {"ReduceSumSquare", 18, UpgradeAxes},
     {"Reshape", 5, UpgradeReshape},
     {"Resize", 11, UpgradeResize10},
-    {"Resize", 18, UpgradeResize11},
+    {"Resize", 19, UpgradeResize11},
     {"RoiAlign", 16, UpgradeRoiAlign},
     {"Scan", 9, RefuseBatchedScan},
     {"Scatter", kEveryOpset, UpgradeScatter},

@@ -13,6 +13,7 @@ void AddMovementSchemas(Schemas& schemas);
 void AddNormalisationSchemas(Schemas& schemas);
 void AddPoolingSchemas(Schemas& schemas);
 void AddReductionSchemas(Schemas& schemas);
+void AddResizeSchemas(Schemas& schemas);
 void AddShapeSchemas(Schemas& schemas);
 
 }  // namespace sennit::ops

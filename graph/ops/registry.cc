@@ -9,9 +9,10 @@ namespace sennit::ops {
 std::span<const OperatorSchema> AllSchemas() {
   static const Schemas* const kSchemas = [] {
     auto* schemas = new Schemas;
-    for (const auto add : {AddConvolutionSchemas, AddElementwiseSchemas, AddGeneratorSchemas,
-                           AddMatMulSchemas, AddMovementSchemas, AddNormalisationSchemas,
-                           AddPoolingSchemas, AddReductionSchemas, AddShapeSchemas}) {
+    for (const auto add :
+         {AddConvolutionSchemas, AddElementwiseSchemas, AddGeneratorSchemas, AddMatMulSchemas,
+          AddMovementSchemas, AddNormalisationSchemas, AddPoolingSchemas, AddReductionSchemas,
+          AddResizeSchemas, AddShapeSchemas}) {
       add(*schemas);
     }
     std::ranges::sort(*schemas, {}, &OperatorSchema::name);
