@@ -10,11 +10,11 @@ fi
 # project_files PATTERN...: tracked and new files, each followed by a NUL.
 project_files() { git ls-files -z --cached --others --exclude-standard -- "$@"; }
 
-# configure_unity FOLDER COMPILER_FLAGS [CMAKE_OPTION...]: a quick build with assertions on.
+# configure_checked FOLDER COMPILER_FLAGS [CMAKE_OPTION...]: a quick build with assertions on.
 # The prefix map keeps the checkout's path out of __FILE__, so that ccache hits in another checkout.
-configure_unity() {
-  configure "$1" -DCMAKE_PROJECT_INCLUDE="$PWD/.ci/unity.cmake" -DCMAKE_BUILD_TYPE=Debug \
-    -DCMAKE_CXX_FLAGS_DEBUG="$2 -ffile-prefix-map=$PWD=." "${@:3}"
+configure_checked() {
+  configure "$1" -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_FLAGS_DEBUG="$2 -ffile-prefix-map=$PWD=." \
+    "${@:3}"
 }
 
 # run_clang_tidy FOLDER [PATTERN]: lints a configured build, after generating its protocol headers.

@@ -5,7 +5,7 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 # Downloads and cached results, shared by every checkout. It can always be deleted.
-CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/sennit
+CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/sennit-build
 JOBS=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 export CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1
 
@@ -60,7 +60,8 @@ use_test_python() {
 configure() {
   install_packages "${BUILD_PACKAGES[@]}"
   cmake -S . -B "$1" -G Ninja --log-level=WARNING -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
-    -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=mold "${@:2}"
+    -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=mold -DCMAKE_PROJECT_INCLUDE="$PWD/scripts/unity.cmake" \
+    "${@:2}"
 }
 
 # build FOLDER [TARGET...]: everything by default.

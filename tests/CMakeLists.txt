@@ -19,6 +19,9 @@ add_executable(run_cases conformance/run_cases.cc)
 target_compile_options(run_cases PRIVATE ${SENNIT_TEST_FLAGS})
 target_link_libraries(run_cases PRIVATE sennit_compute)
 
+add_executable(planning_bench bench/planning.cc)
+target_link_libraries(planning_bench PRIVATE sennit_compute)
+
 if(SENNIT_SERVER)
   sennit_unit_test(scheduler sennit_worker)
   sennit_unit_test(client sennit_client sennit_server)

@@ -115,11 +115,11 @@ MODELS = {
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="+", choices=MODELS, metavar="NAME", help=", ".join(MODELS))
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"all of {', '.join(MODELS)}")
     parser.add_argument("--dir", type=Path, required=True)
     arguments = parser.parse_args()
     arguments.dir.mkdir(parents=True, exist_ok=True)
-    for name in arguments.names:
+    for name in arguments.names or MODELS:
         path = arguments.dir / f"{name}.onnx"
         torch.manual_seed(0)
         MODELS[name](path)

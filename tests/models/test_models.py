@@ -1,6 +1,6 @@
 """Full-size networks through the server, against ONNX Runtime. Too slow for CI:
 
-python tests/models/export.py resnet50 resnet18 mobilenet_v2 squeezenet1_1 --dir DIR
+python tests/models/export.py --dir DIR
 SENNIT_TEST_MODELS=DIR scripts/test tests/models
 """
 
@@ -9,14 +9,17 @@ from pathlib import Path
 
 import networks
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 from conftest import servers
-from harness import outside_data
+from harness import TIMEOUT, outside_data, tensors
 from PIL import Image
+from runner import input_names, relative_error
 
 MODELS = ["resnet50", "resnet18", "mobilenet_v2", "squeezenet1_1"]
 MAX_RELATIVE_ERROR = 1e-4
+MAX_QUANTISED_ERROR = 0.1
 ESPRESSO, CUP = 967, 968
 
 
@@ -59,3 +62,45 @@ def test_recognises_coffee(served):
     server, _ = served
     image = imagenet_input(outside_data("images/coffee.png"))
     assert server.infer("model", "logits", input=image).argmax() in (ESPRESSO, CUP)
+
+
+def assert_matches(served, feeds, limit=MAX_RELATIVE_ERROR):
+    server, path = served
+    feeds = {name: feeds[name] for name in input_names(onnx.load(path))}
+    session = onnxruntime.InferenceSession(path)
+    result = server.client.infer("model", tensors(**feeds), client_timeout=TIMEOUT)
+    for output, expected in zip(session.get_outputs(), session.run(None, feeds), strict=True):
+        assert relative_error(result.as_numpy(output.name), expected) <= limit, output.name
+
+
+@pytest.mark.parametrize("served", ["minilm", "minilm_int8", "distilgpt2"], indirect=True)
+@pytest.mark.parametrize(("batch", "length"), [(1, 1), (1, 128), (3, 17), (8, 64)])
+def test_text_models_match_with_padding(served, batch, length):
+    random = np.random.default_rng(length)
+    lengths = [length, *random.integers(1, length + 1, batch - 1)]
+    feeds = {
+        "input_ids": random.integers(1000, 20000, (batch, length)),
+        "attention_mask": np.int64(np.arange(length) < np.c_[lengths]),
+        "token_type_ids": random.integers(0, 2, (batch, length)),
+    }
+    is_quantised = served[1].stem.endswith("int8")
+    assert_matches(served, feeds, MAX_QUANTISED_ERROR if is_quantised else MAX_RELATIVE_ERROR)
+
+
+def photos(batch, height, width):
+    names = ["coffee", "chelsea", "astronaut"][:batch]
+    images = (Image.open(outside_data(f"images/{name}.png")).convert("RGB") for name in names)
+    pixels = np.stack([np.asarray(image.resize((width, height))) for image in images])
+    return np.float32(pixels / 127.5 - 1).transpose(0, 3, 1, 2)
+
+
+@pytest.mark.parametrize("served", ["vit"], indirect=True)
+@pytest.mark.parametrize("batch", [1, 2, 3])
+def test_vit_matches(served, batch):
+    assert_matches(served, {"pixel_values": photos(batch, 224, 224)})
+
+
+@pytest.mark.parametrize("served", ["detr"], indirect=True)
+@pytest.mark.parametrize("shape", [(1, 224, 224), (1, 427, 640), (3, 193, 257)])
+def test_detr_matches(served, shape):
+    assert_matches(served, {"pixel_values": photos(*shape)})
