@@ -5,6 +5,7 @@
 
 namespace sennit::reference {
 
+void AddAttention(Implementations& implementations);
 void AddBinary(Implementations& implementations);
 void AddConvolution(Implementations& implementations);
 void AddGenerators(Implementations& implementations);
@@ -12,8 +13,10 @@ void AddMatMul(Implementations& implementations);
 void AddMovement(Implementations& implementations);
 void AddNormalisation(Implementations& implementations);
 void AddPooling(Implementations& implementations);
+void AddRecurrent(Implementations& implementations);
 void AddReductions(Implementations& implementations);
 void AddResize(Implementations& implementations);
+void AddStandardisation(Implementations& implementations);
 void AddUnary(Implementations& implementations);
 
 // For operators that share one type and one implementation.

@@ -12,8 +12,9 @@ const Implementations::Function* Implementations::Find(std::string_view name) co
 const Implementations& AllImplementations() {
   static const Implementations* const kImplementations = [] {
     auto* implementations = new Implementations;
-    for (const auto add : {AddBinary, AddConvolution, AddGenerators, AddMatMul, AddMovement,
-                           AddNormalisation, AddPooling, AddReductions, AddResize, AddUnary}) {
+    for (const auto add : {AddAttention, AddBinary, AddConvolution, AddGenerators, AddMatMul,
+                           AddMovement, AddNormalisation, AddPooling, AddRecurrent, AddReductions,
+                           AddResize, AddStandardisation, AddUnary}) {
       add(*implementations);
     }
     return implementations;

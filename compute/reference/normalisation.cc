@@ -22,23 +22,6 @@ absl::Status MapLanes(const Call& call, int64_t axis, const Change& change) {
   return absl::OkStatus();
 }
 
-absl::Status RunBatchNormalization(const ops::BatchNormalization& op, const Call& call) {
-  using enum ops::BatchNormalization::Input;
-  const std::vector<double> scale = ToVector<double>(call.inputs[kScale]);
-  const std::vector<double> bias = ToVector<double>(call.inputs[kBias]);
-  const std::vector<double> mean = ToVector<double>(call.inputs[kMean]);
-  const std::vector<double> variance = ToVector<double>(call.inputs[kVariance]);
-  const Shape& shape = call.inputs[kInput].shape();
-  const int64_t plane = shape.size() > 1 ? Strides(shape)[1] : 1;
-  std::vector<double> x = ToVector<double>(call.inputs[kInput]);
-  for (size_t i = 0; i < x.size(); ++i) {
-    const size_t c = i / plane % scale.size();
-    x[i] = ((x[i] - mean[c]) / std::sqrt(variance[c] + op.epsilon) * scale[c]) + bias[c];
-  }
-  Store(x, call.outputs[0]);
-  return absl::OkStatus();
-}
-
 absl::Status RunLrn(const ops::Lrn& op, const Call& call) {
   return MapLanes(call, 1, [&](const std::vector<double>& x) {
     const auto channels = static_cast<int64_t>(x.size());
@@ -77,7 +60,6 @@ absl::Status RunSoftmax(const ops::Softmax& op, const Call& call) {
 }  // namespace
 
 void AddNormalisation(Implementations& implementations) {
-  implementations.Add("BatchNormalization", RunBatchNormalization);
   implementations.Add("LRN", RunLrn);
   AddEach(implementations, {"Softmax", "LogSoftmax", "Hardmax"}, RunSoftmax);
 }

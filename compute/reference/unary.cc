@@ -23,7 +23,9 @@ double GeluTanh(double x) {
   return x / 2 * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + (0.044715 * x * x * x))));
 }
 
-double ApplyUnary(UnaryFunction function, double x, double alpha = 0, double beta = 0) {
+}  // namespace
+
+double ApplyUnary(UnaryFunction function, double x, double alpha, double beta) {
   using enum ops::Unary::Function;
   // clang-format off
   switch (function) {
@@ -99,6 +101,8 @@ double Activate(const ops::Activation& activation, double x) {
   // clang-format on
   return x;
 }
+
+namespace {
 
 template <typename T, typename Function>
 absl::Status MapElements(const Call& call, const Function& function) {

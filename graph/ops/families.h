@@ -5,6 +5,7 @@
 
 namespace sennit::ops {
 
+void AddAttentionSchemas(Schemas& schemas);
 void AddConvolutionSchemas(Schemas& schemas);
 void AddElementwiseSchemas(Schemas& schemas);
 void AddGeneratorSchemas(Schemas& schemas);
@@ -12,8 +13,10 @@ void AddMatMulSchemas(Schemas& schemas);
 void AddMovementSchemas(Schemas& schemas);
 void AddNormalisationSchemas(Schemas& schemas);
 void AddPoolingSchemas(Schemas& schemas);
+void AddRecurrentSchemas(Schemas& schemas);
 void AddReductionSchemas(Schemas& schemas);
 void AddResizeSchemas(Schemas& schemas);
 void AddShapeSchemas(Schemas& schemas);
+void AddStandardisationSchemas(Schemas& schemas);
 
 }  // namespace sennit::ops

@@ -6,12 +6,9 @@
 namespace sennit::ops {
 
 BatchNormalization::BatchNormalization(AttributeReader& attributes)
-    : epsilon(attributes.Get<float>("epsilon", 1e-5F)) {
-  attributes.Ignore("momentum");
-  if (attributes.Flag("training_mode")) {
-    attributes.Fail(Unsupported("expected inference, got 'training_mode'"));
-  }
-}
+    : epsilon(attributes.Get<float>("epsilon", 1e-5F)),
+      training(attributes.Flag("training_mode")),
+      momentum(attributes.Get<float>("momentum", 0.9F)) {}
 
 absl::Status BatchNormalization::InferShapes(ShapeContext& context) const {
   const Dims& input = context.dims(kInput);
@@ -21,8 +18,17 @@ absl::Status BatchNormalization::InferShapes(ShapeContext& context) const {
   SENNIT_RETURN_IF_ERROR(CheckDims("a bias", context, kBias, channels));
   SENNIT_RETURN_IF_ERROR(CheckDims("a mean", context, kMean, channels));
   SENNIT_RETURN_IF_ERROR(CheckDims("a variance", context, kVariance, channels));
-  context.SetDims(0, input);
+  if (!training && context.output_count() > 1) {
+    return Invalid("expected one output without 'training_mode', got %d", context.output_count());
+  }
+  context.SetDims(kOutput, input);
+  context.SetDims(kRunningMean, channels);
+  context.SetDims(kRunningVariance, channels);
   return absl::OkStatus();
+}
+
+DataType BatchNormalization::OutputType(size_t /*output*/, const ShapeContext& context) const {
+  return context.type(kMean);
 }
 
 Lrn::Lrn(AttributeReader& attributes)
@@ -55,6 +61,7 @@ void AddNormalisationSchemas(Schemas& schemas) {
   schemas.push_back({.name = "BatchNormalization",
                      .types = kFloatTypes,
                      .inputs = {kData, kPerChannel, kPerChannel, kPerChannel, kPerChannel},
+                     .outputs = {kData, Optional(kPerChannel), Optional(kPerChannel)},
                      .create = Create<BatchNormalization>});
   const auto add = [&](std::string_view name, auto create) {
     schemas.push_back({.name = name, .types = kFloatTypes, .create = create});

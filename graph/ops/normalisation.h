@@ -5,14 +5,20 @@
 
 namespace sennit::ops {
 
-// The inference form: y = (x - mean) / sqrt(variance + epsilon) * scale + bias, along axis 1.
+// y = (x - mean) / sqrt(variance + epsilon) * scale + bias, along axis 1.
 struct BatchNormalization final : Operator {
   enum Input : uint8_t { kInput, kScale, kBias, kMean, kVariance };
+  enum Output : uint8_t { kOutput, kRunningMean, kRunningVariance };
 
   explicit BatchNormalization(AttributeReader& attributes);
   absl::Status InferShapes(ShapeContext& context) const override;
+  DataType OutputType(size_t output, const ShapeContext& context) const override;
 
   float epsilon;
+  // Uses the batch's own statistics. The given ones, weighted by `momentum`, are only blended with
+  // those into the optional outputs.
+  bool training;
+  float momentum;
 };
 
 // y = x / (bias + alpha / size * the sum of squares over `size` neighbouring channels) ^ beta.

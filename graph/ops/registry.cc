@@ -10,9 +10,10 @@ std::span<const OperatorSchema> AllSchemas() {
   static const Schemas* const kSchemas = [] {
     auto* schemas = new Schemas;
     for (const auto add :
-         {AddConvolutionSchemas, AddElementwiseSchemas, AddGeneratorSchemas, AddMatMulSchemas,
-          AddMovementSchemas, AddNormalisationSchemas, AddPoolingSchemas, AddReductionSchemas,
-          AddResizeSchemas, AddShapeSchemas}) {
+         {AddAttentionSchemas, AddConvolutionSchemas, AddElementwiseSchemas, AddGeneratorSchemas,
+          AddMatMulSchemas, AddMovementSchemas, AddNormalisationSchemas, AddPoolingSchemas,
+          AddRecurrentSchemas, AddReductionSchemas, AddResizeSchemas, AddShapeSchemas,
+          AddStandardisationSchemas}) {
       add(*schemas);
     }
     std::ranges::sort(*schemas, {}, &OperatorSchema::name);

@@ -9,7 +9,7 @@ namespace sennit::passes {
 void FoldBatchNorm(Rewriter& rewriter, const Node& node) {
   using Norm = ops::BatchNormalization;
   const auto* norm = node.as<Norm>();
-  if (norm == nullptr || node.outputs.size() != 1) return;
+  if (norm == nullptr || norm->training) return;
   const auto conv = ConstantConvolution::Find(rewriter, node.inputs[Norm::kInput]);
   if (!conv) return;
   const auto parameter = [&](Norm::Input index) {
