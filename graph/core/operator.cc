@@ -70,13 +70,16 @@ void ShapeContext::SetDims(size_t output, Dims dims) {
 void ShapeContext::SetValues(Dims values) {
   TensorInfo& output = outputs_[0];
   const auto count = static_cast<int64_t>(values.size());
-  if (!kIndexTypes.contains(output.type) || !output.dims || output.dims->size() > 1 ||
+  const bool is_mask = output.type == DataType::kBool;
+  if (!(is_mask || kIndexTypes.contains(output.type)) || !output.dims || output.dims->size() > 1 ||
       count > kMaxCarriedValues || Product(*output.dims) != count) {
     return;
   }
-  if (output.type == DataType::kInt32) {
-    for (Dim& value : values) {
-      if (value.is_number()) value = static_cast<int32_t>(value.number());
+  for (Dim& value : values) {
+    if (is_mask) {
+      value = value.is_number() ? Dim(value == 0 ? 0 : 1) : Dim();
+    } else if (output.type == DataType::kInt32 && value.is_number()) {
+      value = static_cast<int32_t>(value.number());
     }
   }
   output.values = std::move(values);

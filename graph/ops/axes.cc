@@ -120,7 +120,8 @@ absl::StatusOr<std::optional<Dims>> ShapeInput(const ShapeContext& context, size
 }
 
 std::optional<Dims> CarriedValues(const ShapeContext& context, size_t input) {
-  if (!kIndexTypes.contains(context.type(input)) || context.rank(input) > 1) return std::nullopt;
+  constexpr TypeSet kCarriedTypes = kIndexTypes | TypeSet{DataType::kBool};
+  if (!kCarriedTypes.contains(context.type(input)) || context.rank(input) > 1) return std::nullopt;
   const Dim count = Product(context.dims(input));
   if (!count.is_number() || count.number() > kMaxCarriedValues) return std::nullopt;
   return context.values(input);

@@ -26,6 +26,21 @@ Dim DivideCarried(Dim a, Dim b) {
   return negative(a) || negative(b) ? Dim() : a / b;
 }
 
+// Whether a < b is certain. A bare symbol is an extent, so it lies in [0, kMaxElements].
+bool ProvablyLess(Dim a, Dim b) {
+  if (a.is_number() && b.is_number()) return a.number() < b.number();
+  return (a.is_number() && a.number() < 0 && b.symbol()) ||
+         (a.symbol() && b.is_number() && b.number() > kMaxElements);
+}
+
+bool ProvablyAtMost(Dim a, Dim b) { return a == b || ProvablyLess(a, b) || (a == 0 && b.symbol()); }
+
+// `yes` or `no`, whichever is proved.
+Dim Decide(bool is_yes, Dim yes, bool is_no, Dim no) {
+  if (is_yes) return yes;
+  return is_no ? no : Dim();
+}
+
 Dim CombineCarried(Binary::Function function, Dim a, Dim b) {
   using enum Binary::Function;
   switch (function) {
@@ -37,6 +52,16 @@ Dim CombineCarried(Binary::Function function, Dim a, Dim b) {
       return a * b;
     case kDiv:
       return DivideCarried(a, b);
+    case kMin:
+      return Decide(ProvablyAtMost(a, b), a, ProvablyAtMost(b, a), b);
+    case kMax:
+      return Decide(ProvablyAtMost(a, b), b, ProvablyAtMost(b, a), a);
+    case kEqual:
+      return Decide(a == b, 1, ProvablyLess(a, b) || ProvablyLess(b, a), 0);
+    case kLess:
+      return Decide(ProvablyLess(a, b), 1, ProvablyAtMost(b, a), 0);
+    case kGreater:
+      return Decide(ProvablyLess(b, a), 1, ProvablyAtMost(a, b), 0);
     default:
       return {};
   }
@@ -219,7 +244,21 @@ absl::Status Binary::InferShapes(ShapeContext& context) const {
   return absl::OkStatus();
 }
 
-absl::Status Where::InferShapes(ShapeContext& context) const { return BroadcastAllInputs(context); }
+absl::Status Where::InferShapes(ShapeContext& context) const {
+  SENNIT_RETURN_IF_ERROR(BroadcastAllInputs(context));
+  // PyTorch's `expand` replaces each -1 in its shape this way.
+  const std::optional<Dims> condition = CarriedValues(context, 0);
+  const std::optional<Dims> x = CarriedValues(context, 1);
+  const std::optional<Dims> y = CarriedValues(context, 2);
+  if (!condition || !x || !y) return absl::OkStatus();
+  Dims values(Product(*context.output(0).dims).number());
+  for (size_t i = 0; i < values.size(); ++i) {
+    const Dim flag = (*condition)[i % condition->size()];
+    values[i] = Decide(flag == 1, (*x)[i % x->size()], flag == 0, (*y)[i % y->size()]);
+  }
+  context.SetValues(std::move(values));
+  return absl::OkStatus();
+}
 
 Cast::Cast(bool like, AttributeReader& attributes) {
   // These concern 8-bit floats alone.

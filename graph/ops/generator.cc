@@ -39,7 +39,12 @@ ConstantOfShape::ConstantOfShape(AttributeReader& attributes)
 
 absl::Status ConstantOfShape::InferShapes(ShapeContext& context) const {
   SENNIT_ASSIGN_OR_RETURN(std::optional<Dims> dims, ShapeInput(context, 0));
-  if (dims) context.SetDims(0, *std::move(dims));
+  if (!dims) return absl::OkStatus();
+  const Dim count = dims->size() == 1 ? dims->front() : Dim();
+  context.SetDims(0, *std::move(dims));
+  if (count.is_number() && count.number() <= kMaxCarriedValues) {
+    context.SetValues(Dims(count.number(), Dim(ToVector<int64_t>(value)[0])));
+  }
   return absl::OkStatus();
 }
 

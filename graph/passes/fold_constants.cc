@@ -12,13 +12,7 @@ constexpr size_t kFoldAllowanceBytes = size_t{64} << 10;
 
 // The elements that shape inference has worked out, if it has them all.
 Tensor InferredConstant(const TensorInfo& info) {
-  if (info.constant || !info.values) return info.constant;
-  const std::optional<Shape> numbers = ToShape(*info.values);
-  const std::optional<Shape> shape = info.shape();
-  if (!numbers || !shape) return {};
-  const Ints elements(numbers->begin(), numbers->end());
-  if (info.type == DataType::kInt64) return Tensor::Of(*shape, elements);
-  return Tensor::Of(*shape, ToVector<int32_t>(Tensor::Vector(elements)));
+  return info.constant ? info.constant : info.CarriedTensor();
 }
 
 bool MayEvaluate(const Node& node) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "graph/passes/local_symbols.h"
+
 namespace sennit {
 namespace {
 
@@ -62,10 +64,12 @@ absl::StatusOr<bool> Rewriter::Sweep(const RewriteRule& rule) {
     }
   }
 
+  LocalSymbols symbols(graph_);
   bool changed = false;
   for (Node& node : pending) {
     if (IsDropped(node)) continue;
     SENNIT_RETURN_IF_ERROR(Refresh(node));
+    symbols.Name(node);
     const size_t first_added = graph_.nodes.size();
     offered_ = &node;
     set_origin(node.origin);
@@ -88,6 +92,7 @@ absl::StatusOr<bool> Rewriter::Sweep(const RewriteRule& rule) {
   for (ValueId value = 0; std::cmp_less(value, graph_.values.size()); ++value) {
     if (UseCount(value) == 0 && constant(value)) graph_.values[value].info = {};
   }
+  symbols.Forget();
   return changed;
 }
 

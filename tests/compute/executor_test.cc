@@ -47,8 +47,8 @@ class ExecutorTest : public testing::Test {
 TEST_F(ExecutorTest, FoldsShapeArithmeticIntoEachPlan) {
   const ValueId x = FloatInput({writer_.Symbol("batch"), 2, 3});
   const ValueId batch = writer_.Add("Gather", {writer_.Add("Shape", {x}), Integers({0})});
-  // Max carries no values, so it has to be evaluated.
-  const ValueId rows = writer_.Add("Max", {batch, Integers({2})});
+  // Abs carries no values, so it has to be evaluated.
+  const ValueId rows = writer_.Add("Abs", {writer_.Add("Max", {batch, Integers({2})})});
   const ValueId shape = writer_.Add("Concat", {rows, Integers({-1})}, {{"axis", int64_t{0}}});
   const auto model = Load({writer_.Add("Neg", {writer_.Add("Reshape", {x, shape})})});
 
