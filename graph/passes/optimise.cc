@@ -24,6 +24,11 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"fold_constants", passes::FoldConstants},
     {"fix_reshape_target", WithoutEvaluator<passes::FixReshapeTarget>},
     {"merge_reshapes", WithoutEvaluator<passes::MergeReshapes>},
+    {"remove_no_ops", WithoutEvaluator<passes::RemoveNoOps>},
+    {"merge_duplicates", WithoutEvaluator<passes::MergeDuplicates>},
+    {"merge_transposes", WithoutEvaluator<passes::MergeTransposes>},
+    {"sink_transposes", WithoutEvaluator<passes::SinkTransposes>},
+    {"fuse_pad", WithoutEvaluator<passes::FusePad>},
     {"fold_batch_norm", WithoutEvaluator<passes::FoldBatchNorm>},
     {"fold_channel_arithmetic", WithoutEvaluator<passes::FoldChannelArithmetic>},
     {"convert_gemm", WithoutEvaluator<passes::ConvertGemm>},
@@ -31,6 +36,9 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"merge_gated_activation", WithoutEvaluator<passes::MergeGatedActivation>},
     {"fuse_residual", WithoutEvaluator<passes::FuseResidual>},
     {"fuse_activation", WithoutEvaluator<passes::FuseActivation>},
+    // Last, since they hide a Transpose from the patterns above.
+    {"fuse_matmul_transpose", WithoutEvaluator<passes::FuseMatMulTranspose>},
+    {"transpose_as_reshape", WithoutEvaluator<passes::TransposeAsReshape>},
 });
 
 // Every rule simplifies, so a graph settles in a few rounds. This only bounds a contrived one.

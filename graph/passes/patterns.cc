@@ -5,6 +5,7 @@
 
 #include "graph/ops/convolution.h"
 #include "graph/ops/matmul.h"
+#include "graph/ops/movement.h"
 
 namespace sennit::passes {
 namespace {
@@ -18,6 +19,33 @@ bool InfersAxis(const Graph& graph, const Node& view, size_t axis) {
 }
 
 }  // namespace
+
+std::optional<Ints> ConstantList(const Rewriter& rewriter, ValueId value) {
+  if (value == kNoValue) return Ints();
+  if (!rewriter.constant(value)) return std::nullopt;
+  return ToVector<int64_t>(rewriter.constant(value));
+}
+
+std::optional<Ints> PermutationOf(const Graph& graph, const Node* node) {
+  const auto* transpose = node != nullptr ? node->as<ops::Transpose>() : nullptr;
+  if (transpose == nullptr || !graph.info(node->inputs[0]).dims) return std::nullopt;
+  return transpose->Permutation(graph.info(node->inputs[0]).dims->size());
+}
+
+std::optional<Ints> PadsOf(const Rewriter& rewriter, const Node* node) {
+  if (node == nullptr || node->as<ops::Pad>() == nullptr) return std::nullopt;
+  const std::optional<Dims>& dims = rewriter.info(node->outputs[0]).dims;
+  const std::optional<Ints> pads = ConstantList(rewriter, node->input(ops::Pad::kPads));
+  const std::optional<Ints> axes = ConstantList(rewriter, node->input(ops::Pad::kAxes));
+  if (!dims || !pads || !axes) return std::nullopt;
+  return ops::Pad::PadsOfAllAxes(dims->size(), *pads, *axes);
+}
+
+Ints Permuted(const Ints& list, const Ints& perm) {
+  Ints result;
+  for (const int64_t axis : perm) result.push_back(list[axis]);
+  return result;
+}
 
 std::optional<Ints> ConstantTarget(const Graph& graph, ValueId source, const Node& view) {
   const std::optional<Dims>& wanted = graph.info(view.outputs[0]).dims;

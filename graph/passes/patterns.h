@@ -14,6 +14,18 @@ inline bool SameDims(const TensorInfo& a, const TensorInfo& b) {
   return a.dims && b.dims && *a.dims == *b.dims;
 }
 
+// The elements of a constant list: none if it is omitted, and no list if it is computed.
+std::optional<Ints> ConstantList(const Rewriter& rewriter, ValueId value);
+
+// These two accept any node or null, and need its input's rank to be known.
+// The input axis of each output axis of a Transpose.
+std::optional<Ints> PermutationOf(const Graph& graph, const Node* node);
+// All the beginnings and then all the ends of a Pad, if they are constant.
+std::optional<Ints> PadsOf(const Rewriter& rewriter, const Node* node);
+
+// `list` in the order in which a Transpose by `perm` puts axes.
+Ints Permuted(const Ints& list, const Ints& perm);
+
 // A constant Reshape target that provably turns `source` into the output of `view`, a node whose
 // input has the same elements. It is meant for allowzero = 0.
 std::optional<Ints> ConstantTarget(const Graph& graph, ValueId source, const Node& view);

@@ -9,6 +9,24 @@ namespace sennit::passes {
 // Replaces a node whose outputs are known, or can be computed from constants.
 void FoldConstants(Rewriter& rewriter, const Node& node, const Evaluator& evaluator);
 
+// Removes a Cast, Transpose, Slice, Pad, Concat, Split or Expand that returns its input.
+void RemoveNoOps(Rewriter& rewriter, const Node& node);
+// Replaces a node by an earlier one that computes the same. Small constants count as the same if
+// their bits are.
+void MergeDuplicates(Rewriter& rewriter, const Node& node);
+
+// Makes two consecutive Transposes one, or none.
+void MergeTransposes(Rewriter& rewriter, const Node& node);
+// Cancels Transposes across element-wise operators, Pad, Concat, Split and reductions.
+void SinkTransposes(Rewriter& rewriter, const Node& node);
+// Makes a Transpose that moves only axes of size 1 a Reshape, which needs no kernel.
+void TransposeAsReshape(Rewriter& rewriter, const Node& node);
+// Lets a matrix product read its B transposed.
+void FuseMatMulTranspose(Rewriter& rewriter, const Node& node);
+
+// Moves a Pad into the padding of the convolution or pool after it.
+void FusePad(Rewriter& rewriter, const Node& node);
+
 // Gives a Reshape a constant target in place of a computed one, so that the computation dies.
 void FixReshapeTarget(Rewriter& rewriter, const Node& node);
 // Makes two consecutive views one Reshape, and removes views that end where they began.

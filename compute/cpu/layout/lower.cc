@@ -12,7 +12,7 @@
 #include "graph/ops/normalisation.h"
 #include "graph/ops/pooling.h"
 #include "graph/ops/reduction.h"
-#include "graph/passes/rewriter.h"
+#include "graph/passes/rules.h"
 
 namespace sennit::cpu {
 namespace {
@@ -31,7 +31,7 @@ class LayoutRule {
   void Apply() {
     if (node_.as<ops::Conv>() != nullptr) return WrapConv();
     if (const auto* pool = node_.as<ops::Pool>()) return WrapPool(*pool);
-    if (const auto* transpose = node_.as<ops::Transpose>()) return MergeTransposes(*transpose);
+    if (node_.as<ops::Transpose>() != nullptr) return passes::MergeTransposes(rewriter_, node_);
 
     rank_ = RankOfChannelsLastInput();
     if (rank_ == 0) return;
@@ -124,17 +124,6 @@ class LayoutRule {
     if (pool.kind == ops::Pool::Kind::kLp || node_.outputs.size() > 1) return;
     rank_ = pool.global ? Rank(node_.inputs[0]) : pool.window.kernel_shape.size() + 2;
     Wrap(ChannelsLastPoolSchema(), {0});
-  }
-
-  void MergeTransposes(const ops::Transpose& second) {
-    const Node* first = rewriter_.Producer(node_.inputs[0], "Transpose");
-    const size_t rank = Rank(node_.inputs[0]);
-    if (first == nullptr || rank == 0) return;
-    const Ints perm =
-        Permute(first->as<ops::Transpose>()->Permutation(rank), second.Permutation(rank));
-    const ValueId source = first->inputs[0];
-    rewriter_.Replace(std::is_sorted(perm.begin(), perm.end()) ? source
-                                                               : AddTranspose(source, perm));
   }
 
   void SinkThroughElementwise() {
