@@ -53,6 +53,7 @@ struct RunFileOptions {
   // Timed runs, after the first.
   int repeat = 0;
   bool profile = false;
+  bool verify = false;
 };
 
 absl::Status RunFile(const RunFileOptions& options);

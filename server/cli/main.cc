@@ -165,6 +165,8 @@ void AddRun(CLI::App& app, Action& chosen) {
       ->type_name("N")
       ->check(Positive());
   command.add_flag("--profile", options->profile, "Print each node's time, speed and kernel");
+  command.add_flag("--verify", options->verify,
+                   "Compare with a plain run, and name the first node that differs");
   command.add_option("--disable-pass", options->disabled_passes, "Skip a graph pass; may repeat")
       ->allow_extra_args(false)
       ->delimiter(',')

@@ -4,7 +4,11 @@
 #include <chrono>
 #include <utility>
 
+#include "compute/executor/verify.h"
+#include "compute/reference/reference_backend.h"
 #include "graph/core/status.h"
+#include "graph/onnx/import.h"
+#include "graph/passes/optimise.h"
 #include "scheduler/scheduler.h"
 #include "scheduler/worker/entry_points.h"
 #include "server/cli/commands.h"
@@ -30,6 +34,18 @@ absl::StatusOr<InferRequest> MakeRequest(const Signature& signature, const Input
   return request;
 }
 
+absl::Status VerifyResult(const InferRequest& request, const InferResult& result,
+                          const RunFileOptions& options) {
+  SENNIT_ASSIGN_OR_RETURN(const Graph plain, ImportOnnxFile(options.file));
+  Graph optimised = plain;
+  SENNIT_RETURN_IF_ERROR(
+      Optimise(optimised, reference::ReferenceEvaluator(), options.disabled_passes));
+  SENNIT_ASSIGN_OR_RETURN(const std::shared_ptr<Backend> backend, CreateBackend(options.backend));
+  SENNIT_RETURN_IF_ERROR(Verify(plain, optimised, backend, request.inputs, result.outputs));
+  absl::PrintF("verified: every output is within %g of the plain run's\n", VerifyTolerance(plain));
+  return absl::OkStatus();
+}
+
 absl::Status RunAndShow(Model& model, const InferRequest& request, const RunFileOptions& options) {
   SENNIT_ASSIGN_OR_RETURN(const std::vector<std::string> labels, LabelsFor(options));
   SENNIT_ASSIGN_OR_RETURN(const InferResult result, model.InferAndWait(request));
@@ -37,7 +53,8 @@ absl::Status RunAndShow(Model& model, const InferRequest& request, const RunFile
   for (size_t i = 0; i < result.outputs.size(); ++i) {
     outputs.push_back({model.signature().outputs[i].name, result.outputs[i]});
   }
-  return ShowOutputs(outputs, labels, options.outputs);
+  SENNIT_RETURN_IF_ERROR(ShowOutputs(outputs, labels, options.outputs));
+  return options.verify ? VerifyResult(request, result, options) : absl::OkStatus();
 }
 
 // In milliseconds, sorted.

@@ -161,3 +161,7 @@ def test_cut_images_are_refused(run, picture, tmp_path, name):
     picture.save(file)
     file.write_bytes(file.read_bytes()[:1000])
     assert name in run(networks.identity([30, 50, 3]), "--input", name, status=1).stderr
+
+
+def test_verify(run):
+    assert "verified" in run(networks.convnet(), "--verify").stdout
