@@ -121,24 +121,10 @@ void UpgradeUpsample(OldNode& node) {
   node.attributes["nearest_mode"] = "floor";
 }
 
-// Upsample that can also shrink. The nearest element is then the next, not the previous; the newest
-// form has one rule for all axes, so shrinking and growing become a node each.
+// Upsample that can also shrink. The nearest element is then the next, not the previous.
 void UpgradeResize10(OldNode& node) {
   UpgradeUpsample(node);
-  if (node.input(2) == kNoValue || std::get<std::string>(node.attributes["mode"]) != "nearest") {
-    return;
-  }
-  if (const Tensor& scales = node.info(2).constant; scales.type() == DataType::kFloat32) {
-    const std::span<float> factors = scales.elements<float>();
-    if (std::all_of(factors.begin(), factors.end(), [](float f) { return f >= 1; })) return;
-  }
-  GraphWriter& writer = node.writer;
-  const ValueId one = writer.Constant(Tensor::Scalar(1.0F));
-  Attributes shrinking = node.attributes;
-  shrinking["nearest_mode"] = "ceil";
-  node.inputs[0] = writer.Add(
-      "Resize", {node.inputs[0], kNoValue, writer.Add("Min", {node.inputs[2], one})}, shrinking);
-  node.inputs[2] = writer.Add("Max", {node.inputs[2], one});
+  node.attributes["nearest_mode"] = "ceil_if_shrinking";
 }
 
 // A fractional output extent entered the specification in opset 19.

@@ -170,11 +170,14 @@ float SourceCoordinate(Resize::Coordinates coordinates, const ResizedAxis& axis,
   return 0;
 }
 
-int64_t NearestIndex(Resize::Rounding rounding, double x) {
+int64_t NearestIndex(Resize::Rounding rounding, float scale, double x) {
   using enum Resize::Rounding;
-  if (rounding == kPreferFloor) return static_cast<int64_t>(std::ceil(x - 0.5));
-  if (rounding == kPreferCeil) return static_cast<int64_t>(std::floor(x + 0.5));
-  return static_cast<int64_t>(rounding == kFloor ? std::floor(x) : std::ceil(x));
+  // A coordinate that rounding has moved just off a tie is still a tie.
+  constexpr double kHalf = 0.5 + 1e-6;
+  if (rounding == kPreferFloor) return static_cast<int64_t>(std::ceil(x - kHalf));
+  if (rounding == kPreferCeil) return static_cast<int64_t>(std::floor(x + kHalf));
+  const bool up = rounding == kCeil || (rounding == kCeilIfShrinking && scale < 1);
+  return static_cast<int64_t>(up ? std::ceil(x) : std::floor(x));
 }
 
 // Appends one output's `taps.width` taps around `x`, with distances multiplied by `squeeze`.
@@ -218,7 +221,8 @@ ResizeTaps ResampledTaps(const Resize& op, const ResizedAxis& axis) {
       x = 0;
     }
     if (op.mode == Resize::Mode::kNearest) {
-      taps.indices.push_back(std::clamp<int64_t>(NearestIndex(op.rounding, x), 0, axis.input - 1));
+      taps.indices.push_back(
+          std::clamp<int64_t>(NearestIndex(op.rounding, axis.scale, x), 0, axis.input - 1));
       taps.weights.push_back(1);
     } else {
       AppendFilterTaps(op, axis.input, x, squeeze, taps);
@@ -252,7 +256,8 @@ Resize::Resize(AttributeReader& attributes)
                                            {{"round_prefer_floor", Rounding::kPreferFloor},
                                             {"round_prefer_ceil", Rounding::kPreferCeil},
                                             {"floor", Rounding::kFloor},
-                                            {"ceil", Rounding::kCeil}})),
+                                            {"ceil", Rounding::kCeil},
+                                            {"ceil_if_shrinking", Rounding::kCeilIfShrinking}})),
       aspect_policy(attributes.Choice<AspectPolicy>("keep_aspect_ratio_policy",
                                                     {{"stretch", AspectPolicy::kStretch},
                                                      {"not_larger", AspectPolicy::kNotLarger},
@@ -294,12 +299,13 @@ std::vector<ResizeTaps> Resize::Taps(const Shape& input, const Tensor& roi, cons
       *this, input, roi ? ToVector<float>(roi) : Floats(),
       scales ? ToVector<float>(scales) : Floats(), sizes ? ToVector<int64_t>(sizes) : Ints());
   // As in ONNX Runtime and PyTorch, scales too close to 1 to change the shape change nothing.
+  // With antialiasing, that holds for each axis alone.
   const bool same_shape = std::ranges::all_of(
       resolved, [](const ResizedAxis& axis) { return axis.input == axis.output; });
   std::vector<ResizeTaps> taps;
   taps.reserve(resolved.size());
   for (const ResizedAxis& axis : resolved) {
-    const bool kept = (same_shape || axis.scale == 1) && axis.input == axis.output &&
+    const bool kept = (same_shape || antialias || axis.scale == 1) && axis.input == axis.output &&
                       axis.roi_start == 0 && axis.roi_end == 1;
     taps.push_back(kept ? IdentityTaps(axis.input) : ResampledTaps(*this, axis));
   }

@@ -29,7 +29,8 @@ double CubicWeight(double distance, double a);
 struct Resize final : Operator {
   enum Input : uint8_t { kInput, kRoi, kScales, kSizes };
   enum class Mode : uint8_t { kNearest, kLinear, kCubic };
-  enum class Rounding : uint8_t { kPreferFloor, kPreferCeil, kFloor, kCeil };
+  // The last comes only from opset 10, and rounds down on an axis that grows.
+  enum class Rounding : uint8_t { kPreferFloor, kPreferCeil, kFloor, kCeil, kCeilIfShrinking };
   enum class AspectPolicy : uint8_t { kStretch, kNotLarger, kNotSmaller };
   enum class Coordinates : uint8_t {
     kHalfPixel,
