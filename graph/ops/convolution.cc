@@ -1,5 +1,7 @@
 #include "graph/ops/convolution.h"
 
+#include <algorithm>
+
 #include "graph/ops/axes.h"
 #include "graph/ops/families.h"
 
@@ -18,6 +20,10 @@ int64_t ReadGroup(AttributeReader& attributes) {
 absl::StatusOr<Dims> ConvolutionKernel(const Window& window, int64_t group,
                                        const ShapeContext& context) {
   const Dims& weights = context.dims(Conv::kWeights);
+  if (window.auto_pad != Window::AutoPad::kNotSet &&
+      std::ranges::any_of(window.pads, [](int64_t pad) { return pad != 0; })) {
+    return Invalid("expected 'auto_pad' or 'pads', got both");
+  }
   SENNIT_RETURN_IF_ERROR(window.CheckRank(context.dims(Conv::kInput)));
   SENNIT_RETURN_IF_ERROR(CheckRank("weights", weights, context.rank(Conv::kInput)));
   if (weights[0].is_number() && weights[0].number() % group != 0) {
@@ -52,7 +58,13 @@ double ConvolutionFlops(const Dims& swept, const Dims& weights) {
   return 2 * Volume(swept) * Volume(std::span(weights).subspan(1));
 }
 
-WindowAxis TransposedAxis(const ConvTranspose& op, size_t index, int64_t input, int64_t kernel) {
+// Some exporters begin `output_shape` with the batch and the channels.
+int64_t StatedOutputExtent(const ConvTranspose& op, size_t index, size_t axes) {
+  return op.output_shape[op.output_shape.size() - axes + index];
+}
+
+WindowAxis TransposedAxis(const ConvTranspose& op, size_t index, size_t axes, int64_t input,
+                          int64_t kernel) {
   WindowAxis axis = op.window.StatedAxis(index, kernel);
   axis.input = input;
   const int64_t unpadded = ((input - 1) * axis.stride) + axis.reach() +
@@ -61,16 +73,18 @@ WindowAxis TransposedAxis(const ConvTranspose& op, size_t index, int64_t input, 
     axis.output = unpadded - axis.pad_begin - axis.pad_end;
     return axis;
   }
-  axis.output = op.output_shape.empty() ? input * axis.stride : op.output_shape[index];
+  // Padding to the same size never lengthens the output of a kernel shorter than its stride.
+  axis.output = op.output_shape.empty() ? std::min(input * axis.stride, unpadded)
+                                        : StatedOutputExtent(op, index, axes);
   op.window.SplitPadding(unpadded - axis.output, axis);
   return axis;
 }
 
-Dim TransposedOutput(const ConvTranspose& op, size_t index, Dim input, Dim kernel) {
-  if (!op.output_shape.empty()) return op.output_shape[index];
+Dim TransposedOutput(const ConvTranspose& op, size_t index, size_t axes, Dim input, Dim kernel) {
+  if (!op.output_shape.empty()) return StatedOutputExtent(op, index, axes);
   if (!kernel.is_number()) return {};
   // The output is linear in the input.
-  const WindowAxis at_zero = TransposedAxis(op, index, 0, kernel.number());
+  const WindowAxis at_zero = TransposedAxis(op, index, axes, 0, kernel.number());
   const Dim scaled = input * at_zero.stride;
   return at_zero.output == 0 ? scaled : scaled + at_zero.output;
 }
@@ -114,12 +128,14 @@ absl::Status ConvTranspose::InferShapes(ShapeContext& context) const {
   const Dims& weights = context.dims(Conv::kWeights);
   SENNIT_ASSIGN_OR_RETURN(const Dims kernel, ConvolutionKernel(window, group, context));
   SENNIT_RETURN_IF_ERROR(CheckWindowList("output_padding", output_padding, kernel.size()));
-  SENNIT_RETURN_IF_ERROR(CheckWindowList("output_shape", output_shape, kernel.size()));
+  if (output_shape.size() != input.size()) {
+    SENNIT_RETURN_IF_ERROR(CheckWindowList("output_shape", output_shape, kernel.size()));
+  }
   SENNIT_RETURN_IF_ERROR(CheckInputChannels(context, weights[0]));
   Dims output = {input[0], weights[1] * group};
   SENNIT_RETURN_IF_ERROR(CheckDims("a bias", context, Conv::kBias, {output[1]}));
   for (size_t i = 0; i < kernel.size(); ++i) {
-    const Dim extent = TransposedOutput(*this, i, input[i + 2], kernel[i]);
+    const Dim extent = TransposedOutput(*this, i, kernel.size(), input[i + 2], kernel[i]);
     if (extent.is_number() && extent.number() < 0) {
       return Invalid("expected pads that leave some of output axis %d, got an extent of %d", i + 2,
                      extent.number());
@@ -137,7 +153,7 @@ double ConvTranspose::Flops(const ShapeContext& context) const {
 WindowGeometry ConvTranspose::Geometry(const Shape& input, const Shape& weights) const {
   WindowGeometry geometry;
   for (size_t i = 2; i < input.size(); ++i) {
-    geometry.push_back(TransposedAxis(*this, i - 2, input[i], weights[i]));
+    geometry.push_back(TransposedAxis(*this, i - 2, input.size() - 2, input[i], weights[i]));
   }
   return geometry;
 }

@@ -12,6 +12,8 @@ Pool::Pool(Kind kind, bool global, AttributeReader& attributes) : kind(kind), gl
   }
   if (global) return;
   window = Window(attributes);
+  // Some exporters write both. As in ONNX Runtime, `auto_pad` then decides.
+  if (window.auto_pad != Window::AutoPad::kNotSet) window.pads.clear();
   window.ceil_mode = attributes.Flag("ceil_mode");
   if (window.kernel_shape.empty()) attributes.Fail(Invalid("attribute 'kernel_shape' is missing"));
   attributes.Fail(WithContext(CheckShape(window.kernel_shape), "attribute 'kernel_shape'"));

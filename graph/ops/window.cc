@@ -17,12 +17,11 @@ WindowAxis ResolveWindowAxis(const Window& window, size_t index, int64_t input, 
     window.SplitPadding(std::max<int64_t>(covered - input, 0), axis);
     return axis;
   }
-  const bool round_up = window.ceil_mode && window.auto_pad == Window::AutoPad::kNotSet;
-  const int64_t travel =
-      input + axis.pad_begin + axis.pad_end - axis.reach() + (round_up ? axis.stride - 1 : 0);
+  const int64_t travel = input + axis.pad_begin + axis.pad_end - axis.reach() +
+                         (window.ceil_mode ? axis.stride - 1 : 0);
   axis.output = travel < 0 ? -1 : (travel / axis.stride) + 1;
   // Ceil mode drops a last window that would start after the input.
-  if (round_up && axis.Position(axis.output - 1, 0) >= input) --axis.output;
+  if (window.ceil_mode && axis.Position(axis.output - 1, 0) >= input) --axis.output;
   return axis;
 }
 
@@ -59,12 +58,7 @@ Window::Window(AttributeReader& attributes)
       auto_pad(attributes.Choice<AutoPad>("auto_pad", {{"NOTSET", AutoPad::kNotSet},
                                                        {"SAME_UPPER", AutoPad::kSameUpper},
                                                        {"SAME_LOWER", AutoPad::kSameLower},
-                                                       {"VALID", AutoPad::kValid}})) {
-  if (auto_pad != AutoPad::kNotSet &&
-      std::any_of(pads.begin(), pads.end(), [](int64_t pad) { return pad != 0; })) {
-    attributes.Fail(Invalid("expected 'auto_pad' or 'pads', got both"));
-  }
-}
+                                                       {"VALID", AutoPad::kValid}})) {}
 
 absl::Status Window::CheckRank(const Dims& input) const {
   SENNIT_RETURN_IF_ERROR(CheckMinRank("an input", input, 3));
