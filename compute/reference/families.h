@@ -8,6 +8,7 @@ namespace sennit::reference {
 void AddAttention(Implementations& implementations);
 void AddBinary(Implementations& implementations);
 void AddConvolution(Implementations& implementations);
+void AddDetection(Implementations& implementations);
 void AddGenerators(Implementations& implementations);
 void AddMatMul(Implementations& implementations);
 void AddMovement(Implementations& implementations);
@@ -16,8 +17,11 @@ void AddPooling(Implementations& implementations);
 void AddRecurrent(Implementations& implementations);
 void AddReductions(Implementations& implementations);
 void AddResize(Implementations& implementations);
+void AddSampling(Implementations& implementations);
+void AddSignal(Implementations& implementations);
 void AddStandardisation(Implementations& implementations);
 void AddUnary(Implementations& implementations);
+void AddUnpooling(Implementations& implementations);
 
 // For operators that share one type and one implementation.
 template <typename Op>

@@ -12,9 +12,10 @@ const Implementations::Function* Implementations::Find(std::string_view name) co
 const Implementations& AllImplementations() {
   static const Implementations* const kImplementations = [] {
     auto* implementations = new Implementations;
-    for (const auto add : {AddAttention, AddBinary, AddConvolution, AddGenerators, AddMatMul,
-                           AddMovement, AddNormalisation, AddPooling, AddRecurrent, AddReductions,
-                           AddResize, AddStandardisation, AddUnary}) {
+    for (const auto add :
+         {AddAttention, AddBinary, AddConvolution, AddDetection, AddGenerators, AddMatMul,
+          AddMovement, AddNormalisation, AddPooling, AddRecurrent, AddReductions, AddResize,
+          AddSampling, AddSignal, AddStandardisation, AddUnary, AddUnpooling}) {
       add(*implementations);
     }
     return implementations;

@@ -7,6 +7,7 @@ namespace sennit::ops {
 
 void AddAttentionSchemas(Schemas& schemas);
 void AddConvolutionSchemas(Schemas& schemas);
+void AddDetectionSchemas(Schemas& schemas);
 void AddElementwiseSchemas(Schemas& schemas);
 void AddGeneratorSchemas(Schemas& schemas);
 void AddMatMulSchemas(Schemas& schemas);
@@ -16,7 +17,10 @@ void AddPoolingSchemas(Schemas& schemas);
 void AddRecurrentSchemas(Schemas& schemas);
 void AddReductionSchemas(Schemas& schemas);
 void AddResizeSchemas(Schemas& schemas);
+void AddSamplingSchemas(Schemas& schemas);
 void AddShapeSchemas(Schemas& schemas);
+void AddSignalSchemas(Schemas& schemas);
 void AddStandardisationSchemas(Schemas& schemas);
+void AddUnpoolingSchemas(Schemas& schemas);
 
 }  // namespace sennit::ops

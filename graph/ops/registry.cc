@@ -10,10 +10,11 @@ std::span<const OperatorSchema> AllSchemas() {
   static const Schemas* const kSchemas = [] {
     auto* schemas = new Schemas;
     for (const auto add :
-         {AddAttentionSchemas, AddConvolutionSchemas, AddElementwiseSchemas, AddGeneratorSchemas,
-          AddMatMulSchemas, AddMovementSchemas, AddNormalisationSchemas, AddPoolingSchemas,
-          AddRecurrentSchemas, AddReductionSchemas, AddResizeSchemas, AddShapeSchemas,
-          AddStandardisationSchemas}) {
+         {AddAttentionSchemas, AddConvolutionSchemas, AddDetectionSchemas, AddElementwiseSchemas,
+          AddGeneratorSchemas, AddMatMulSchemas, AddMovementSchemas, AddNormalisationSchemas,
+          AddPoolingSchemas, AddRecurrentSchemas, AddReductionSchemas, AddResizeSchemas,
+          AddSamplingSchemas, AddShapeSchemas, AddSignalSchemas, AddStandardisationSchemas,
+          AddUnpoolingSchemas}) {
       add(*schemas);
     }
     std::ranges::sort(*schemas, {}, &OperatorSchema::name);
