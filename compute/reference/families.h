@@ -5,11 +5,15 @@
 
 namespace sennit::reference {
 
+void AddAccumulation(Implementations& implementations);
+void AddArrangement(Implementations& implementations);
 void AddAttention(Implementations& implementations);
 void AddBinary(Implementations& implementations);
+void AddControlFlow(Implementations& implementations);
 void AddConvolution(Implementations& implementations);
 void AddDetection(Implementations& implementations);
 void AddGenerators(Implementations& implementations);
+void AddLinearAlgebra(Implementations& implementations);
 void AddMatMul(Implementations& implementations);
 void AddMovement(Implementations& implementations);
 void AddNormalisation(Implementations& implementations);
@@ -18,6 +22,8 @@ void AddRecurrent(Implementations& implementations);
 void AddReductions(Implementations& implementations);
 void AddResize(Implementations& implementations);
 void AddSampling(Implementations& implementations);
+void AddScatterGather(Implementations& implementations);
+void AddSelection(Implementations& implementations);
 void AddSignal(Implementations& implementations);
 void AddStandardisation(Implementations& implementations);
 void AddUnary(Implementations& implementations);

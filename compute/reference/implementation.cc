@@ -13,9 +13,11 @@ const Implementations& AllImplementations() {
   static const Implementations* const kImplementations = [] {
     auto* implementations = new Implementations;
     for (const auto add :
-         {AddAttention, AddBinary, AddConvolution, AddDetection, AddGenerators, AddMatMul,
-          AddMovement, AddNormalisation, AddPooling, AddRecurrent, AddReductions, AddResize,
-          AddSampling, AddSignal, AddStandardisation, AddUnary, AddUnpooling}) {
+         {AddAccumulation,    AddArrangement,   AddAttention,     AddBinary,        AddControlFlow,
+          AddConvolution,     AddDetection,     AddGenerators,    AddLinearAlgebra, AddMatMul,
+          AddMovement,        AddNormalisation, AddPooling,       AddRecurrent,     AddReductions,
+          AddResize,          AddSampling,      AddScatterGather, AddSelection,     AddSignal,
+          AddStandardisation, AddUnary,         AddUnpooling}) {
       add(*implementations);
     }
     return implementations;

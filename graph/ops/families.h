@@ -5,11 +5,15 @@
 
 namespace sennit::ops {
 
+void AddAccumulationSchemas(Schemas& schemas);
+void AddArrangementSchemas(Schemas& schemas);
 void AddAttentionSchemas(Schemas& schemas);
+void AddControlFlowSchemas(Schemas& schemas);
 void AddConvolutionSchemas(Schemas& schemas);
 void AddDetectionSchemas(Schemas& schemas);
 void AddElementwiseSchemas(Schemas& schemas);
 void AddGeneratorSchemas(Schemas& schemas);
+void AddLinearAlgebraSchemas(Schemas& schemas);
 void AddMatMulSchemas(Schemas& schemas);
 void AddMovementSchemas(Schemas& schemas);
 void AddNormalisationSchemas(Schemas& schemas);
@@ -18,6 +22,8 @@ void AddRecurrentSchemas(Schemas& schemas);
 void AddReductionSchemas(Schemas& schemas);
 void AddResizeSchemas(Schemas& schemas);
 void AddSamplingSchemas(Schemas& schemas);
+void AddScatterGatherSchemas(Schemas& schemas);
+void AddSelectionSchemas(Schemas& schemas);
 void AddShapeSchemas(Schemas& schemas);
 void AddSignalSchemas(Schemas& schemas);
 void AddStandardisationSchemas(Schemas& schemas);

@@ -10,11 +10,14 @@ std::span<const OperatorSchema> AllSchemas() {
   static const Schemas* const kSchemas = [] {
     auto* schemas = new Schemas;
     for (const auto add :
-         {AddAttentionSchemas, AddConvolutionSchemas, AddDetectionSchemas, AddElementwiseSchemas,
-          AddGeneratorSchemas, AddMatMulSchemas, AddMovementSchemas, AddNormalisationSchemas,
-          AddPoolingSchemas, AddRecurrentSchemas, AddReductionSchemas, AddResizeSchemas,
-          AddSamplingSchemas, AddShapeSchemas, AddSignalSchemas, AddStandardisationSchemas,
-          AddUnpoolingSchemas}) {
+         {AddAccumulationSchemas,    AddArrangementSchemas, AddAttentionSchemas,
+          AddControlFlowSchemas,     AddConvolutionSchemas, AddDetectionSchemas,
+          AddElementwiseSchemas,     AddGeneratorSchemas,   AddLinearAlgebraSchemas,
+          AddMatMulSchemas,          AddMovementSchemas,    AddNormalisationSchemas,
+          AddPoolingSchemas,         AddRecurrentSchemas,   AddReductionSchemas,
+          AddResizeSchemas,          AddSamplingSchemas,    AddScatterGatherSchemas,
+          AddSelectionSchemas,       AddShapeSchemas,       AddSignalSchemas,
+          AddStandardisationSchemas, AddUnpoolingSchemas}) {
       add(*schemas);
     }
     std::ranges::sort(*schemas, {}, &OperatorSchema::name);
