@@ -4,6 +4,7 @@
 #include <array>
 #include <numeric>
 
+#include "graph/onnx/fused_operators.h"
 #include "graph/onnx/old_node.h"
 
 namespace sennit::onnx {
@@ -252,6 +253,7 @@ constexpr auto kUpgrades = std::to_array<Upgrade>({
 
 const Upgrade* FindUpgrade(std::string_view op_type, int64_t opset) {
   const std::span<const Upgrade> tables[] = {
+      FusedOperatorUpgrades(),
       kUpgrades,
   };
   for (const std::span<const Upgrade> table : tables) {

@@ -27,6 +27,11 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"remove_no_ops", WithoutEvaluator<passes::RemoveNoOps>},
     {"merge_duplicates", WithoutEvaluator<passes::MergeDuplicates>},
     {"merge_transposes", WithoutEvaluator<passes::MergeTransposes>},
+    // Before the passes below take their parts.
+    {"recognise_layer_norm", WithoutEvaluator<passes::RecogniseLayerNorm>},
+    {"recognise_activation", WithoutEvaluator<passes::RecogniseActivation>},
+    {"recognise_attention", WithoutEvaluator<passes::RecogniseAttention>},
+    {"pack_attention_heads", WithoutEvaluator<passes::PackAttentionHeads>},
     {"sink_transposes", WithoutEvaluator<passes::SinkTransposes>},
     {"fuse_pad", WithoutEvaluator<passes::FusePad>},
     {"fold_batch_norm", WithoutEvaluator<passes::FoldBatchNorm>},

@@ -32,6 +32,15 @@ void FixReshapeTarget(Rewriter& rewriter, const Node& node);
 // Makes two consecutive views one Reshape, and removes views that end where they began.
 void MergeReshapes(Rewriter& rewriter, const Node& node);
 
+// Makes the arithmetic of a LayerNormalization or RMSNormalization that operator.
+void RecogniseLayerNorm(Rewriter& rewriter, const Node& node);
+// Makes the formulas of Gelu and HardSwish those operators.
+void RecogniseActivation(Rewriter& rewriter, const Node& node);
+// Makes two matrix products around a scaled, masked Softmax an Attention.
+void RecogniseAttention(Rewriter& rewriter, const Node& node);
+// Gives Attention its operands at rank 3, in place of the Transposes that split and merge heads.
+void PackAttentionHeads(Rewriter& rewriter, const Node& node);
+
 // These two move the arithmetic into the weights and bias of the convolution before it.
 void FoldBatchNorm(Rewriter& rewriter, const Node& node);
 void FoldChannelArithmetic(Rewriter& rewriter, const Node& node);
