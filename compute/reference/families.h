@@ -19,6 +19,8 @@ void AddMovement(Implementations& implementations);
 void AddNormalisation(Implementations& implementations);
 void AddPooling(Implementations& implementations);
 void AddRecurrent(Implementations& implementations);
+void AddQuantisation(Implementations& implementations);
+void AddQuantisedArithmetic(Implementations& implementations);
 void AddReductions(Implementations& implementations);
 void AddResize(Implementations& implementations);
 void AddSampling(Implementations& implementations);

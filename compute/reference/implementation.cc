@@ -12,12 +12,15 @@ const Implementations::Function* Implementations::Find(std::string_view name) co
 const Implementations& AllImplementations() {
   static const Implementations* const kImplementations = [] {
     auto* implementations = new Implementations;
-    for (const auto add :
-         {AddAccumulation,    AddArrangement,   AddAttention,     AddBinary,        AddControlFlow,
-          AddConvolution,     AddDetection,     AddGenerators,    AddLinearAlgebra, AddMatMul,
-          AddMovement,        AddNormalisation, AddPooling,       AddRecurrent,     AddReductions,
-          AddResize,          AddSampling,      AddScatterGather, AddSelection,     AddSignal,
-          AddStandardisation, AddUnary,         AddUnpooling}) {
+    for (const auto add : {AddAccumulation, AddArrangement,     AddAttention,
+                           AddBinary,       AddControlFlow,     AddConvolution,
+                           AddDetection,    AddGenerators,      AddLinearAlgebra,
+                           AddMatMul,       AddMovement,        AddNormalisation,
+                           AddPooling,      AddQuantisation,    AddQuantisedArithmetic,
+                           AddRecurrent,    AddReductions,      AddResize,
+                           AddSampling,     AddScatterGather,   AddSelection,
+                           AddSignal,       AddStandardisation, AddUnary,
+                           AddUnpooling}) {
       add(*implementations);
     }
     return implementations;

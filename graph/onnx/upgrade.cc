@@ -6,6 +6,7 @@
 
 #include "graph/onnx/fused_operators.h"
 #include "graph/onnx/old_node.h"
+#include "graph/onnx/quantised.h"
 
 namespace sennit::onnx {
 namespace {
@@ -255,6 +256,7 @@ const Upgrade* FindUpgrade(std::string_view op_type, int64_t opset) {
   const std::span<const Upgrade> tables[] = {
       FusedOperatorUpgrades(),
       kUpgrades,
+      QuantisedUpgrades(),
   };
   for (const std::span<const Upgrade> table : tables) {
     for (const Upgrade& upgrade : table) {

@@ -19,6 +19,8 @@ void AddMovementSchemas(Schemas& schemas);
 void AddNormalisationSchemas(Schemas& schemas);
 void AddPoolingSchemas(Schemas& schemas);
 void AddRecurrentSchemas(Schemas& schemas);
+void AddQuantisationSchemas(Schemas& schemas);
+void AddQuantisedArithmeticSchemas(Schemas& schemas);
 void AddReductionSchemas(Schemas& schemas);
 void AddResizeSchemas(Schemas& schemas);
 void AddSamplingSchemas(Schemas& schemas);

@@ -10,14 +10,15 @@ std::span<const OperatorSchema> AllSchemas() {
   static const Schemas* const kSchemas = [] {
     auto* schemas = new Schemas;
     for (const auto add :
-         {AddAccumulationSchemas,    AddArrangementSchemas, AddAttentionSchemas,
-          AddControlFlowSchemas,     AddConvolutionSchemas, AddDetectionSchemas,
-          AddElementwiseSchemas,     AddGeneratorSchemas,   AddLinearAlgebraSchemas,
-          AddMatMulSchemas,          AddMovementSchemas,    AddNormalisationSchemas,
-          AddPoolingSchemas,         AddRecurrentSchemas,   AddReductionSchemas,
-          AddResizeSchemas,          AddSamplingSchemas,    AddScatterGatherSchemas,
-          AddSelectionSchemas,       AddShapeSchemas,       AddSignalSchemas,
-          AddStandardisationSchemas, AddUnpoolingSchemas}) {
+         {AddAccumulationSchemas, AddArrangementSchemas,   AddAttentionSchemas,
+          AddControlFlowSchemas,  AddConvolutionSchemas,   AddDetectionSchemas,
+          AddElementwiseSchemas,  AddGeneratorSchemas,     AddLinearAlgebraSchemas,
+          AddMatMulSchemas,       AddMovementSchemas,      AddNormalisationSchemas,
+          AddPoolingSchemas,      AddQuantisationSchemas,  AddQuantisedArithmeticSchemas,
+          AddRecurrentSchemas,    AddReductionSchemas,     AddResizeSchemas,
+          AddSamplingSchemas,     AddScatterGatherSchemas, AddSelectionSchemas,
+          AddShapeSchemas,        AddSignalSchemas,        AddStandardisationSchemas,
+          AddUnpoolingSchemas}) {
       add(*schemas);
     }
     std::ranges::sort(*schemas, {}, &OperatorSchema::name);

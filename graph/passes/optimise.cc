@@ -21,6 +21,11 @@ void WithoutEvaluator(Rewriter& rewriter, const Node& node, const Evaluator& /*e
 
 // A fused tail is a bias, a residual and an activation in that order, and so are its passes.
 constexpr auto kPasses = std::to_array<Pass>({
+    {"sink_dequantise", WithoutEvaluator<passes::SinkDequantise>},
+    {"cancel_quantise", WithoutEvaluator<passes::CancelQuantise>},
+    {"quantise_product", WithoutEvaluator<passes::QuantiseProduct>},
+    {"quantise_add", WithoutEvaluator<passes::QuantiseAdd>},
+    {"fuse_integer_tail", WithoutEvaluator<passes::FuseIntegerTail>},
     {"fold_constants", passes::FoldConstants},
     {"fix_reshape_target", WithoutEvaluator<passes::FixReshapeTarget>},
     {"merge_reshapes", WithoutEvaluator<passes::MergeReshapes>},

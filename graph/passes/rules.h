@@ -6,6 +6,16 @@
 
 namespace sennit::passes {
 
+// Moves data, and takes maxima, on the integers behind a Dequantize rather than on its floats.
+void SinkDequantise(Rewriter& rewriter, const Node& node);
+// Removes a Quantize that undoes the Dequantize before it.
+void CancelQuantise(Rewriter& rewriter, const Node& node);
+// These two make one integer node of Quantize(Clip(operator(Dequantize...))). The Clip is optional.
+void QuantiseProduct(Rewriter& rewriter, const Node& node);
+void QuantiseAdd(Rewriter& rewriter, const Node& node);
+// Moves the Cast, scales and bias of dynamic quantisation into MatMulInteger or ConvInteger.
+void FuseIntegerTail(Rewriter& rewriter, const Node& node);
+
 // Replaces a node whose outputs are known, or can be computed from constants.
 void FoldConstants(Rewriter& rewriter, const Node& node, const Evaluator& evaluator);
 
