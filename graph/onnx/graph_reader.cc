@@ -1,18 +1,24 @@
 #include "graph/onnx/graph_reader.h"
 
+#include <algorithm>
+
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "graph/core/graph_writer.h"
+#include "graph/onnx/functions.h"
 #include "graph/onnx/node_proto.h"
 #include "graph/onnx/tensor_proto.h"
 #include "graph/onnx/upgrade.h"
+#include "graph/ops/control_flow.h"
 #include "graph/ops/registry.h"
+#include "graph/passes/rewriter.h"
 
 namespace sennit::onnx {
 namespace {
 
 // What a subgraph gets from its node.
 struct Enclosure {
+  bool is_loop = false;
   // What the node's inputs say of the subgraph's declared inputs, which come first.
   std::vector<TensorInfo> arguments;
   // How many of those are captures, because the subgraph was closed before it was saved.
@@ -43,6 +49,32 @@ void AdjustForLoop(std::vector<TensorInfo>& arguments, size_t count) {
   arguments[0] = {.type = DataType::kInt64, .dims = Dims{}};
   arguments[1] = {.type = DataType::kBool, .dims = Dims{}};
   for (size_t i = 2; i < count; ++i) arguments[i].dims.reset();
+}
+
+// A copy of a Loop's body, read for states of any shape, that knows the dimensions that the states
+// provably keep. It assumes the initial ones, and gives up those that an iteration may change.
+Graph WithInvariantDims(const Graph& body, std::vector<std::optional<Dims>> states) {
+  constexpr size_t kFirst = ops::Loop::kFirstState;
+  if (body.inputs.size() < kFirst + states.size() || body.outputs.size() <= states.size()) {
+    return body;
+  }
+  const auto knowledge = [](const std::optional<Dims>& dims) {
+    return dims ? 1 + std::ranges::count_if(*dims, [](Dim dim) { return !dim.is_unknown(); }) : 0;
+  };
+  while (true) {
+    Graph assumed = body;
+    for (size_t i = 0; i < states.size(); ++i) {
+      assumed.values[assumed.inputs[kFirst + i].value].info.dims = states[i];
+    }
+    if (!Rewrite(assumed, [](Rewriter&, const Node&) {}).ok()) return body;
+    bool holds = true;
+    for (size_t i = 0; i < states.size(); ++i) {
+      auto kept = ops::CommonDims(states[i], assumed.info(assumed.outputs[1 + i].value).dims);
+      holds = holds && knowledge(kept) == knowledge(states[i]);
+      states[i] = std::move(kept);
+    }
+    if (holds) return assumed;
+  }
 }
 
 // A Scan's body gets the states, then one slice of each scanned input.
@@ -91,7 +123,7 @@ class GraphReader {
   GraphReader(int64_t opset, ExternalData& external_data, const Enclosure* enclosure)
       : opset_(opset), external_data_(external_data), enclosure_(enclosure) {}
 
-  absl::StatusOr<Graph> Read(GraphProto& proto) && {
+  absl::StatusOr<Graph> Read(GraphProto& proto) {
     if (enclosure_ != nullptr) graph_.symbols = enclosure_->symbols;
     SENNIT_RETURN_IF_ERROR(ReadInitializers(proto));
     SENNIT_RETURN_IF_ERROR(ReadInputs(proto));
@@ -107,6 +139,9 @@ class GraphReader {
     SENNIT_RETURN_IF_ERROR(writer_.status());
     return std::move(graph_);
   }
+
+  // Whether `Read` failed because an operator refused its node, not because the file is broken.
+  bool node_was_refused() const { return absl::IsInvalidArgument(writer_.status()); }
 
  private:
   absl::Status Define(const std::string& name, ValueId value) {
@@ -162,8 +197,14 @@ class GraphReader {
     if (declared.elem_type() != 0 || info.type == DataType::kUndefined) {
       SENNIT_ASSIGN_OR_RETURN(info.type, DecodeElementType(declared.elem_type()));
     }
-    if (declared.has_shape()) {
+    if (!declared.has_shape()) return info;
+    if (enclosure_ == nullptr) {
       SENNIT_ASSIGN_OR_RETURN(info.dims, InputDims(input.name(), declared.shape()));
+    } else if (enclosure_->is_loop && position < ops::Loop::kFirstState &&
+               declared.shape().dim_size() == 1) {
+      // The iteration number and the condition may be lists of one. The other shapes that a
+      // subgraph declares are often those of one iteration only.
+      info.dims = Dims{Dim(1)};
     }
     return info;
   }
@@ -176,9 +217,6 @@ class GraphReader {
       smallest.push_back(is_fixed ? dim.dim_value() : 1);
       if (is_fixed) {
         dims.emplace_back(dim.dim_value());
-      } else if (enclosure_ != nullptr) {
-        // It may differ from one iteration to the next, which a symbol cannot.
-        dims.emplace_back();
       } else if (IsPlaceholderName(dim.dim_param())) {
         dims.push_back(writer_.Symbol(absl::StrFormat("%s:%d", input, dims.size())));
       } else {
@@ -212,8 +250,9 @@ class GraphReader {
   }
 
   absl::Status ReadNode(NodeProto& proto) {
-    SourceNode node{
-        .op_type = OperatorName(proto), .opset = opset_, .output_count = StatedOutputCount(proto)};
+    SourceNode node{.op_type = OperatorName(proto),
+                    .opset = NodeOpset(proto, opset_),
+                    .output_count = StatedOutputCount(proto)};
     if (node.output_count == 0) return Invalid("it has no outputs");
     for (const std::string& name : proto.input()) {
       SENNIT_ASSIGN_OR_RETURN(const ValueId value, name.empty() ? kNoValue : Find(name));
@@ -257,8 +296,7 @@ class GraphReader {
     if (subgraphs.empty()) return absl::OkStatus();
     SENNIT_ASSIGN_OR_RETURN(const Enclosure enclosure, Enclose(proto, node));
     for (AttributeProto* attribute : subgraphs) {
-      SENNIT_RETURN_IF_ERROR(
-          SetAttribute(node, attribute->name(), ReadSubgraph(*attribute->mutable_g(), enclosure)));
+      SENNIT_RETURN_IF_ERROR(ReadSubgraph(*attribute, enclosure, node));
     }
     return absl::OkStatus();
   }
@@ -293,15 +331,33 @@ class GraphReader {
     }
   }
 
-  absl::StatusOr<Attribute> ReadSubgraph(GraphProto& proto, const Enclosure& enclosure) {
-    SENNIT_ASSIGN_OR_RETURN(Graph graph,
-                            GraphReader(opset_, external_data_, &enclosure).Read(proto));
-    return Attribute(std::make_shared<const Graph>(std::move(graph)));
+  absl::Status ReadSubgraph(AttributeProto& proto, const Enclosure& enclosure, SourceNode& node) {
+    GraphReader reader(opset_, external_data_, &enclosure);
+    absl::StatusOr<Graph> graph = reader.Read(*proto.mutable_g());
+    if (node.op_type == "If" && reader.node_was_refused()) {
+      return SetAttribute(node, ops::If::Branch::ErrorAttribute(proto.name()),
+                          Attribute(std::string(graph.status().message())));
+    }
+    if (!graph.ok()) return SetAttribute(node, proto.name(), graph.status());
+    if (enclosure.is_loop) {
+      std::vector<std::optional<Dims>> states;
+      for (size_t i = ops::Loop::kFirstState;
+           i + enclosure.declared_captures < enclosure.arguments.size(); ++i) {
+        const ValueId state = node.inputs[i];
+        states.push_back(state == kNoValue ? std::nullopt : writer_.info(state).dims);
+      }
+      graph = WithInvariantDims(*graph, std::move(states));
+    }
+    return SetAttribute(node, proto.name(),
+                        Attribute(std::make_shared<const Graph>(*std::move(graph))));
   }
 
   // Also appends the captured values to the node's inputs.
   absl::StatusOr<Enclosure> Enclose(const NodeProto& proto, SourceNode& node) const {
-    Enclosure enclosure{.symbols = graph_.symbols};
+    Enclosure enclosure{.is_loop = node.op_type == "Loop", .symbols = graph_.symbols};
+    if (enclosure.is_loop && node.inputs.size() < ops::Loop::kFirstState) {
+      node.inputs.resize(ops::Loop::kFirstState, kNoValue);
+    }
     std::vector<TensorInfo>& arguments = enclosure.arguments;
     for (const ValueId input : node.inputs) {
       arguments.push_back(input == kNoValue ? TensorInfo{} : writer_.info(input));
@@ -316,7 +372,7 @@ class GraphReader {
     }
     enclosure.declared_captures = captures;
     const size_t own_count = arguments.size() - captures;
-    if (node.op_type == "Loop") AdjustForLoop(arguments, own_count);
+    if (enclosure.is_loop) AdjustForLoop(arguments, own_count);
     if (node.op_type == "Scan") AdjustForScan(arguments, own_count, attributes);
 
     for (const std::string& name : CapturedNames(proto)) {

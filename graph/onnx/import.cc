@@ -4,6 +4,7 @@
 #include <array>
 
 #include "absl/strings/str_join.h"
+#include "graph/onnx/functions.h"
 #include "graph/onnx/graph_reader.h"
 #include "graph/onnx/message_file.h"
 #include "graph/onnx/node_proto.h"
@@ -91,6 +92,9 @@ absl::StatusOr<Graph> ImportModel(onnx::ModelProto& model, onnx::ExternalData ex
   std::vector<onnx::GraphProto*> graphs;
   SENNIT_RETURN_IF_ERROR(CollectGraphs(*model.mutable_graph(), 0, graphs));
   NameUnnamedNodes(graphs);
+  SENNIT_RETURN_IF_ERROR(onnx::InlineFunctions(model));
+  graphs.clear();
+  SENNIT_RETURN_IF_ERROR(CollectGraphs(*model.mutable_graph(), 0, graphs));
   SENNIT_RETURN_IF_ERROR(CheckOperatorsExist(graphs));
   return onnx::ReadGraph(*model.mutable_graph(), opset, external_data);
 }
@@ -140,6 +144,7 @@ absl::StatusOr<std::vector<std::filesystem::path>> ExternalDataFiles(
     const std::filesystem::path& model_path) {
   onnx::ModelProto model;
   SENNIT_RETURN_IF_ERROR(onnx::ParseMessageFile(model_path, kModelKind, model));
+  SENNIT_RETURN_IF_ERROR(onnx::InlineFunctions(model));
   std::set<std::string> locations;
   CollectExternalLocations(model.graph(), locations);
   const onnx::ExternalData external_data = onnx::ExternalData::Beside(model_path);

@@ -27,6 +27,8 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"quantise_add", WithoutEvaluator<passes::QuantiseAdd>},
     {"fuse_integer_tail", WithoutEvaluator<passes::FuseIntegerTail>},
     {"fold_constants", passes::FoldConstants},
+    {"inline_constant_if", WithoutEvaluator<passes::InlineConstantIf>},
+    {"convert_einsum", WithoutEvaluator<passes::ConvertEinsum>},
     {"fix_reshape_target", WithoutEvaluator<passes::FixReshapeTarget>},
     {"merge_reshapes", WithoutEvaluator<passes::MergeReshapes>},
     {"remove_no_ops", WithoutEvaluator<passes::RemoveNoOps>},
@@ -63,7 +65,10 @@ absl::Status OptimiseSubgraphs(Node& node, std::span<const Pass> passes,
     auto* subgraph = std::get_if<Subgraph>(&attribute);
     if (subgraph == nullptr) continue;
     auto copy = std::make_shared<Graph>(**subgraph);
-    SENNIT_RETURN_IF_ERROR(WithContext(RunPasses(*copy, passes, evaluator), name));
+    const absl::Status status = RunPasses(*copy, passes, evaluator);
+    // Folding may prove a subgraph impossible for its shapes, which matters only if it runs.
+    if (absl::IsInvalidArgument(status)) continue;
+    SENNIT_RETURN_IF_ERROR(WithContext(status, name));
     *subgraph = std::move(copy);
     has_subgraph = true;
   }

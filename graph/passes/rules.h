@@ -37,6 +37,12 @@ void FuseMatMulTranspose(Rewriter& rewriter, const Node& node);
 // Moves a Pad into the padding of the convolution or pool after it.
 void FusePad(Rewriter& rewriter, const Node& node);
 
+// Replaces an If whose condition is constant by the nodes of the branch that it takes.
+void InlineConstantIf(Rewriter& rewriter, const Node& node);
+
+// Makes an Einsum that contracts two operands a MatMul between transposes and reshapes.
+void ConvertEinsum(Rewriter& rewriter, const Node& node);
+
 // Gives a Reshape a constant target in place of a computed one, so that the computation dies.
 void FixReshapeTarget(Rewriter& rewriter, const Node& node);
 // Makes two consecutive views one Reshape, and removes views that end where they began.
