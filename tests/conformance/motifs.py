@@ -84,6 +84,8 @@ def convolution(g, x):
     group = g.pick(1, 1, channels)
     filters = g.pick(channels, group * g.pick(1, 2, 5))
     attributes = window(g, x) | {"group": group}
+    if "pads" in attributes and g.chance(0.15):
+        attributes["dilations"] = [g.pick(1, 2) for _ in attributes["strides"]]
     shape = [filters, channels // group, *attributes["kernel_shape"]]
     weights = g.weights(*shape, scale=math.prod(shape[1:]) ** -0.5)
     y = g.Conv(x, weights, g.pick("", g.weights(filters)), **attributes)

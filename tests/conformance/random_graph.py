@@ -32,7 +32,8 @@ def make_model(nodes, inputs, outputs, constants):
         [helper.make_empty_tensor_value_info(name) for name in outputs],
         [tensor for name, tensor in constants.items() if name in read],
     )
-    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 20)], ir_version=9)
+    # Before opset 22, ONNX infers other shapes for ceil mode than the oracle computes.
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 22)], ir_version=10)
 
 
 def declare(name, array, shape):

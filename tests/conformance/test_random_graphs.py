@@ -5,7 +5,7 @@ import os
 import numpy as np
 import onnx
 import pytest
-from motifs import MOTIFS
+from motifs import MOTIFS, convolution, pooling, transposes
 from random_graph import RandomGraph
 from runner import oracle
 
@@ -15,7 +15,8 @@ FIRST, END = map(int, os.environ.get("SENNIT_TEST_SEEDS", "0:3000").split(":"))
 def generate(seed):
     graph = RandomGraph(seed)
     for _ in range(graph.pick(2, 5, 9)):
-        graph.grow(graph.pick(*MOTIFS))
+        # These have the most variants, and only some tensors suit them.
+        graph.grow(graph.pick(*MOTIFS, *[convolution] * 4, pooling, transposes))
     return graph.finish()
 
 
