@@ -10,6 +10,7 @@
 #include "compute/kernel.h"
 #include "compute/memory/pool_manager.h"
 #include "compute/weight_cache.h"
+#include "graph/core/execution_options.h"
 #include "graph/core/graph.h"
 
 namespace sennit {
@@ -32,6 +33,7 @@ struct KernelRequest {
   std::span<const TensorInfo* const> inputs;
   std::span<const TensorInfo> outputs;
   WeightCache& weights;
+  const ExecutionOptions& options;
 };
 
 // One per worker, shared by all its models. Thread-safe.
@@ -46,7 +48,9 @@ class Backend {
 
   // Applies the backend's own fusions and layouts, once per model. Inputs and outputs keep ONNX's
   // layout. The result may hold operators that only this backend knows.
-  virtual absl::Status Lower(Graph& /*graph*/) const { return absl::OkStatus(); }
+  virtual absl::Status Lower(Graph& /*graph*/, const ExecutionOptions& /*options*/) const {
+    return absl::OkStatus();
+  }
 
   // For a node of kind `kCompute`. Runs for every new shape, so it must be cheap once the node's
   // weights are in the cache. The kernel keeps no reference into the request but `request.node`.

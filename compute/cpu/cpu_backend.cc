@@ -64,7 +64,9 @@ absl::Status CpuBackend::Supports(const Graph& /*graph*/, const Node& node) cons
   return IsOp<ChannelsLast>(node) ? absl::OkStatus() : reference::Supports(node);
 }
 
-absl::Status CpuBackend::Lower(Graph& graph) const { return LowerToChannelsLast(graph); }
+absl::Status CpuBackend::Lower(Graph& graph, const ExecutionOptions& /*options*/) const {
+  return LowerToChannelsLast(graph);
+}
 
 absl::StatusOr<std::unique_ptr<Kernel>> CpuBackend::CreateKernel(
     const KernelRequest& request) const {

@@ -19,7 +19,7 @@ class CpuBackend final : public Backend {
 
   std::string_view name() const override { return "cpu"; }
   absl::Status Supports(const Graph& graph, const Node& node) const override;
-  absl::Status Lower(Graph& graph) const override;
+  absl::Status Lower(Graph& graph, const ExecutionOptions& options) const override;
   absl::StatusOr<std::unique_ptr<Kernel>> CreateKernel(const KernelRequest& request) const override;
 
  private:

@@ -7,8 +7,7 @@
 namespace sennit {
 
 struct Executable::State {
-  std::shared_ptr<Backend> backend;
-  WeightCache weights;
+  ModelContext model;
   std::unique_ptr<Program> program;
 };
 
@@ -18,16 +17,17 @@ Executable::Executable(Signature signature, std::unique_ptr<State> state)
 Executable::~Executable() = default;
 
 absl::StatusOr<std::unique_ptr<Executable>> Executable::Create(Graph graph,
-                                                               std::shared_ptr<Backend> backend) {
+                                                               std::shared_ptr<Backend> backend,
+                                                               const ExecutionOptions& options) {
   Signature signature = Signature::Of(graph);
   for (const TensorSpec& input : signature.inputs) {
     if (input.type != DataType::kBytes) continue;
     return Unsupported("input '%s' is a string tensor, which no operator takes", input.name);
   }
   auto state = std::make_unique<State>();
-  state->backend = std::move(backend);
-  SENNIT_ASSIGN_OR_RETURN(state->program,
-                          Program::Create(std::move(graph), *state->backend, state->weights));
+  state->model.backend = std::move(backend);
+  state->model.options = options;
+  SENNIT_ASSIGN_OR_RETURN(state->program, Program::Create(std::move(graph), state->model));
   return std::unique_ptr<Executable>(new Executable(std::move(signature), std::move(state)));
 }
 
@@ -51,7 +51,7 @@ absl::StatusOr<std::vector<Tensor>> Executable::Run(std::span<const Tensor> inpu
 void Executable::WarmUp() const { state_->program->WarmUp(); }
 
 MemoryUse Executable::memory_use() const {
-  MemoryUse use{.packed_weight_bytes = state_->weights.resident_bytes()};
+  MemoryUse use{.packed_weight_bytes = state_->model.weights.resident_bytes()};
   state_->program->Measure(use);
   return use;
 }

@@ -49,7 +49,8 @@ class Executable {
  public:
   // Lowers the graph. Fails, naming the node, if the backend does not support one.
   static absl::StatusOr<std::unique_ptr<Executable>> Create(Graph graph,
-                                                            std::shared_ptr<Backend> backend);
+                                                            std::shared_ptr<Backend> backend,
+                                                            const ExecutionOptions& options = {});
   ~Executable();
 
   const Signature& signature() const { return signature_; }

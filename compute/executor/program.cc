@@ -2,33 +2,30 @@
 
 #include <algorithm>
 
-#include "compute/executor/specialise.h"
 #include "compute/reference/reference_backend.h"
 #include "graph/core/cost.h"
 
 namespace sennit {
 
-Program::Program(Graph graph, Backend& backend, WeightCache& weights)
+Program::Program(Graph graph, ModelContext& model)
     : graph_(std::move(graph)),
-      backend_(backend),
-      weights_(weights),
+      model_(model),
       segments_(SplitIntoSegments(graph_)),
       plans_(segments_.size()) {}
 
-absl::StatusOr<std::unique_ptr<Program>> Program::Create(Graph graph, Backend& backend,
-                                                         WeightCache& weights) {
+absl::StatusOr<std::unique_ptr<Program>> Program::Create(Graph graph, ModelContext& model) {
   for (const Node& node : graph.nodes) {
-    if (const absl::Status support = backend.Supports(graph, node); !support.ok()) {
+    if (const absl::Status support = model.backend->Supports(graph, node); !support.ok()) {
       return WithContext(support, Describe(node));
     }
   }
-  SENNIT_RETURN_IF_ERROR(backend.Lower(graph));
-  std::unique_ptr<Program> program(new Program(std::move(graph), backend, weights));
+  SENNIT_RETURN_IF_ERROR(model.backend->Lower(graph, model.options));
+  std::unique_ptr<Program> program(new Program(std::move(graph), model));
   for (const Node& node : program->graph_.nodes) {
     for (const auto& [name, attribute] : node.attributes) {
       const auto* subgraph = std::get_if<Subgraph>(&attribute);
       if (subgraph == nullptr) continue;
-      SENNIT_ASSIGN_OR_RETURN(auto subprogram, Create(**subgraph, backend, weights));
+      SENNIT_ASSIGN_OR_RETURN(auto subprogram, Create(**subgraph, model));
       program->subprograms_[{&node, name}] = std::move(subprogram);
     }
   }
@@ -95,8 +92,7 @@ absl::StatusOr<std::shared_ptr<const Plan>> Program::PlanFor(size_t segment,
                             Tensor::FromBytes(input.type(), input.shape(), input.bytes()));
     info = TensorInfo::Constant(std::move(copy));
   }
-  SENNIT_ASSIGN_OR_RETURN(Plan specialised,
-                          Specialise(graph_, segments_[segment], infos, backend_, weights_));
+  SENNIT_ASSIGN_OR_RETURN(Plan specialised, Specialise(graph_, segments_[segment], infos, model_));
   auto plan = std::make_shared<const Plan>(std::move(specialised));
   plans_[segment].Insert(std::move(key), plan);
   return plan;
@@ -109,7 +105,7 @@ absl::Status Program::RunSteps(size_t segment, Frame& frame, const RunOptions& o
     inputs.push_back(frame.at(layout.values[input.slot]));
   }
   SENNIT_ASSIGN_OR_RETURN(const auto plan, PlanFor(segment, inputs));
-  SENNIT_ASSIGN_OR_RETURN(auto outputs, plan->Run(inputs, options, backend_.arenas()));
+  SENNIT_ASSIGN_OR_RETURN(auto outputs, plan->Run(inputs, options, model_.backend->arenas()));
   for (size_t i = 0; i < outputs.size(); ++i) {
     frame[layout.values[layout.outputs[i].slot]] = std::move(outputs[i]);
   }

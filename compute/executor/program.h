@@ -9,15 +9,14 @@
 #include <vector>
 
 #include "compute/executor/plan_cache.h"
-#include "compute/executor/segment.h"
+#include "compute/executor/specialise.h"
 
 namespace sennit {
 
 class Program {
  public:
-  // `backend` and `weights` must outlive the program.
-  static absl::StatusOr<std::unique_ptr<Program>> Create(Graph graph, Backend& backend,
-                                                         WeightCache& weights);
+  // `model` must outlive the program.
+  static absl::StatusOr<std::unique_ptr<Program>> Create(Graph graph, ModelContext& model);
 
   // `options.pool` is set. A result that no planned step computes does not come from
   // `options.allocate_output`: it may be an input, a constant or a tail's tensor.
@@ -34,7 +33,7 @@ class Program {
   // The tensors that pass between segments in one run.
   using Frame = absl::flat_hash_map<ValueId, Tensor>;
 
-  Program(Graph graph, Backend& backend, WeightCache& weights);
+  Program(Graph graph, ModelContext& model);
 
   absl::StatusOr<std::shared_ptr<const Plan>> PlanFor(size_t segment,
                                                       std::span<const Tensor> inputs) const;
@@ -43,8 +42,7 @@ class Program {
   Tensor Fetch(ValueId value, const Frame& frame) const;
 
   const Graph graph_;
-  Backend& backend_;
-  WeightCache& weights_;
+  ModelContext& model_;
   const std::vector<Segment> segments_;
   // By segment.
   mutable std::vector<PlanCache> plans_;

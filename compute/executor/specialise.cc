@@ -33,11 +33,10 @@ struct LiveStep {
 class Specialiser {
  public:
   Specialiser(const Graph& graph, const Segment& segment, std::span<const TensorInfo> inputs,
-              const Backend& backend, WeightCache& weights)
+              ModelContext& model)
       : graph_(graph),
         segment_(segment),
-        backend_(backend),
-        weights_(weights),
+        model_(model),
         infos_(segment.values.size()),
         inferred_(segment.steps.size()) {
     for (Slot slot = 1; slot < infos_.size(); ++slot)
@@ -77,7 +76,8 @@ class Specialiser {
     if (node.schema->kind == OperatorKind::kCompute && !std::ranges::all_of(outputs, is_empty)) {
       live.flops = node.op->Flops(ShapeContext(inputs, outputs));
       SENNIT_ASSIGN_OR_RETURN(live.kernel,
-                              backend_.CreateKernel({graph_, node, inputs, outputs, weights_}));
+                              model_.backend->CreateKernel(
+                                  {graph_, node, inputs, outputs, model_.weights, model_.options}));
     }
     return absl::OkStatus();
   }
@@ -210,8 +210,7 @@ class Specialiser {
 
   const Graph& graph_;
   const Segment& segment_;
-  const Backend& backend_;
-  WeightCache& weights_;
+  ModelContext& model_;
 
   // By slot. They point into the graph, the inputs or `inferred_`, which is by step.
   std::vector<const TensorInfo*> infos_;
@@ -226,9 +225,8 @@ class Specialiser {
 }  // namespace
 
 absl::StatusOr<Plan> Specialise(const Graph& graph, const Segment& segment,
-                                std::span<const TensorInfo> inputs, const Backend& backend,
-                                WeightCache& weights) {
-  return Specialiser(graph, segment, inputs, backend, weights).Run();
+                                std::span<const TensorInfo> inputs, ModelContext& model) {
+  return Specialiser(graph, segment, inputs, model).Run();
 }
 
 }  // namespace sennit

@@ -9,10 +9,16 @@
 
 namespace sennit {
 
+// What all the plans of a model, its subgraphs' included, are made with.
+struct ModelContext {
+  std::shared_ptr<Backend> backend;
+  ExecutionOptions options;
+  WeightCache weights;
+};
+
 // `inputs` are the segment's, with numeric shapes, and with their elements where they decide a
 // shape. This runs for most requests of a text or audio model, so it has to stay cheap.
 absl::StatusOr<Plan> Specialise(const Graph& graph, const Segment& segment,
-                                std::span<const TensorInfo> inputs, const Backend& backend,
-                                WeightCache& weights);
+                                std::span<const TensorInfo> inputs, ModelContext& model);
 
 }  // namespace sennit

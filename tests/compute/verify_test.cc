@@ -17,8 +17,8 @@ class WrongTanhBackend final : public Backend {
   absl::Status Supports(const Graph& graph, const Node& node) const override {
     return cpu_->Supports(graph, node);
   }
-  absl::Status Lower(Graph& graph) const override {
-    SENNIT_RETURN_IF_ERROR(cpu_->Lower(graph));
+  absl::Status Lower(Graph& graph, const ExecutionOptions& options) const override {
+    SENNIT_RETURN_IF_ERROR(cpu_->Lower(graph, options));
     return Rewrite(graph,
                    [](Rewriter& rewriter, const Node& node) {
                      if (node.op_type() == "Tanh")

@@ -53,7 +53,7 @@ class TestBackend final : public Backend {
     return reference::Supports(node);
   }
 
-  absl::Status Lower(Graph& graph) const override {
+  absl::Status Lower(Graph& graph, const ExecutionOptions& /*options*/) const override {
     for (const Node& node : graph.nodes) {
       if (name_ == "faulty" && node.op_type() == "Abs") std::abort();
     }

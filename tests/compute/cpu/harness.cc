@@ -99,7 +99,9 @@ class FencedBackend final : public Backend {
   absl::Status Supports(const Graph& graph, const Node& node) const override {
     return cpu_.Supports(graph, node);
   }
-  absl::Status Lower(Graph& graph) const override { return cpu_.Lower(graph); }
+  absl::Status Lower(Graph& graph, const ExecutionOptions& options) const override {
+    return cpu_.Lower(graph, options);
+  }
   absl::StatusOr<std::unique_ptr<Kernel>> CreateKernel(
       const KernelRequest& request) const override {
     SENNIT_ASSIGN_OR_RETURN(std::unique_ptr<Kernel> kernel, cpu_.CreateKernel(request));
