@@ -87,6 +87,13 @@ struct BinaryOperand {
   bool repeats = false;
 };
 
+// Families with headers and translation units of their own.
+struct GlueMicrokernels;
+struct HalfMicrokernels;
+struct IntegerMicrokernels;
+struct SequenceMicrokernels;
+struct WinogradMicrokernels;
+
 struct Microkernels {
   std::string_view name;
   // Floats in a vector.
@@ -113,6 +120,17 @@ struct Microkernels {
   // output[column][row] = input[row][column]. Bits are kept, so any 4-byte type may pass.
   void (*transpose)(const float* input, size_t input_stride, size_t rows, size_t columns,
                     float* output, size_t output_stride);
+
+  const WinogradMicrokernels* winograd;
+
+  const SequenceMicrokernels* sequence;
+
+  const GlueMicrokernels* glue;
+
+  const IntegerMicrokernels* integer;
+
+  // Null where the processor has no 16-bit float arithmetic.
+  const HalfMicrokernels* half;
 };
 
 // Each is defined in the folder of its name, and built only for its architecture.
