@@ -10,7 +10,7 @@ target_link_libraries(sennit_compute PUBLIC sennit_graph Threads::Threads PRIVAT
 
 # These compile the same headers, each for its own instruction set. GCC's early scheduling would
 # hoist loads until the register tiles spill.
-file(GLOB microkernels cpu/*/microkernels.cc)
+file(GLOB microkernels cpu/avx2/*.cc cpu/avx512/*.cc cpu/neon/*.cc cpu/portable/*.cc)
 set_source_files_properties(${microkernels} PROPERTIES
   SKIP_UNITY_BUILD_INCLUSION ON
   COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>")

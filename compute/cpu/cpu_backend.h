@@ -14,7 +14,7 @@ class CpuBackend final : public Backend {
  public:
   // On the instruction set that SENNIT_CPU_ISA names, or else the fastest that this machine has.
   static absl::StatusOr<std::shared_ptr<Backend>> Create();
-  // `isa` is one of `AvailableIsas()`.
+  // `isa` is one of `AvailableLevels()`.
   explicit CpuBackend(const Microkernels& isa) : isa_(isa) {}
 
   std::string_view name() const override { return "cpu"; }

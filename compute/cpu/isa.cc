@@ -1,5 +1,10 @@
 #include "compute/cpu/isa.h"
 
+#if defined(__aarch64__)
+#include <sys/auxv.h>
+#endif
+
+#include <initializer_list>
 #include <string>
 
 #include "absl/strings/str_join.h"
@@ -7,23 +12,96 @@
 #include "hwy/targets.h"
 
 namespace sennit::cpu {
+namespace {
+
+// A step from one level to the next. A null table keeps that of the level below.
+struct Extension {
+  std::string_view name;
+  bool present;
+  const IntegerMicrokernels* integer = nullptr;
+  const HalfMicrokernels* half = nullptr;
+};
+
+struct Level {
+  Microkernels microkernels;
+  bool is_base;
+};
+
+// Puts `base` in front of `levels`, then each extension until one is missing.
+void AddLevels(const Microkernels& base, std::initializer_list<Extension> extensions,
+               std::vector<Level>& levels) {
+  levels.insert(levels.begin(), {base, true});
+  for (const Extension& extension : extensions) {
+    if (!extension.present) return;
+    Microkernels level = levels.front().microkernels;
+    level.name = extension.name;
+    if (extension.integer != nullptr) level.integer = extension.integer;
+    if (extension.half != nullptr) level.half = extension.half;
+    levels.insert(levels.begin(), {level, false});
+  }
+}
+
+std::vector<Level> DetectLevels() {
+  std::vector<Level> levels;
+  AddLevels(kPortableMicrokernels, {}, levels);
+#if defined(__x86_64__)
+  const int64_t targets = hwy::SupportedTargets();
+  if ((targets & HWY_AVX2) != 0) AddLevels(kAvx2Microkernels, {}, levels);
+  if ((targets & HWY_AVX3) != 0) {
+    const bool vnni = __builtin_cpu_supports("avx512vnni");
+    const bool bf16 = __builtin_cpu_supports("avx512bf16");
+    AddLevels(kAvx512Microkernels,
+              {
+                  {.name = "avx512-vnni", .present = vnni},
+
+                  {.name = "avx512-bf16", .present = bf16},
+              },
+              levels);
+  }
+#elif defined(__aarch64__)
+  const bool dotprod = (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
+  const bool fp16 = (getauxval(AT_HWCAP) & HWCAP_ASIMDHP) != 0;
+  const bool i8mm = (getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0;
+  const bool bf16 = (getauxval(AT_HWCAP2) & HWCAP2_BF16) != 0;
+  AddLevels(kNeonMicrokernels,
+            {
+                {.name = "neon-fp16", .present = fp16},
+
+                {.name = "neon-dotprod", .present = dotprod},
+
+                {.name = "neon-i8mm", .present = i8mm},
+
+                {.name = "neon-bf16", .present = bf16},
+            },
+            levels);
+#endif
+  return levels;
+}
+
+const std::vector<Level>& Levels() {
+  static const auto* const levels = new std::vector<Level>(DetectLevels());
+  return *levels;
+}
+
+}  // namespace
+
+std::vector<const Microkernels*> AvailableLevels() {
+  std::vector<const Microkernels*> levels;
+  for (const Level& level : Levels()) levels.push_back(&level.microkernels);
+  return levels;
+}
 
 std::vector<const Microkernels*> AvailableIsas() {
   std::vector<const Microkernels*> isas;
-#if defined(__x86_64__)
-  const int64_t targets = hwy::SupportedTargets();
-  if ((targets & HWY_AVX3) != 0) isas.push_back(&kAvx512Microkernels);
-  if ((targets & HWY_AVX2) != 0) isas.push_back(&kAvx2Microkernels);
-#elif defined(__aarch64__)
-  isas.push_back(&kNeonMicrokernels);
-#endif
-  isas.push_back(&kPortableMicrokernels);
+  for (const Level& level : Levels()) {
+    if (level.is_base) isas.push_back(&level.microkernels);
+  }
   return isas;
 }
 
 absl::StatusOr<const Microkernels*> FindIsa(std::string_view name) {
   std::vector<std::string> names;
-  for (const Microkernels* isa : AvailableIsas()) {
+  for (const Microkernels* isa : AvailableLevels()) {
     if (name.empty() || name == isa->name) return isa;
     names.emplace_back(isa->name);
   }

@@ -82,8 +82,8 @@ TEST(CpuLayout, NodesKeepTheirOwnNames) {
 }
 
 TEST(CpuIsa, IsFoundByName) {
-  EXPECT_EQ(FindIsa("").value(), AvailableIsas().front());
-  for (const Microkernels* isa : AvailableIsas()) EXPECT_EQ(FindIsa(isa->name).value(), isa);
+  EXPECT_EQ(FindIsa("").value(), AvailableLevels().front());
+  for (const Microkernels* isa : AvailableLevels()) EXPECT_EQ(FindIsa(isa->name).value(), isa);
 }
 
 TEST(CpuIsa, ForcingOneThatIsMissingFails) {

@@ -11,7 +11,6 @@
 #include <deque>
 
 #include "compute/cpu/cpu_backend.h"
-#include "compute/cpu/isa.h"
 #include "compute/executor/executable.h"
 #include "compute/reference/reference_backend.h"
 
@@ -172,7 +171,7 @@ void Trial::ExpectMatches(const std::vector<ValueId>& outputs, std::string_view 
           ->Run(inputs_)
           .value();
 
-  for (const Microkernels* isa : AvailableIsas()) {
+  for (const Microkernels* isa : isas) {
     const auto executable = Executable::Create(graph, std::make_shared<FencedBackend>(*isa));
     ASSERT_TRUE(executable.ok()) << executable.status();
     for (const int threads : {1, kMostThreads}) {

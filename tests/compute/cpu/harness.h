@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "compute/cpu/isa.h"
 #include "graph/core/graph_writer.h"
 #include "graph/ops/activation.h"
 
@@ -44,6 +45,8 @@ class Trial {
   // be off by 1e-5 of the sum of its own size and `floor`.
   void ExpectMatches(const std::vector<ValueId>& outputs, std::string_view kernel, float floor = 1);
 
+  // What `ExpectMatches` runs on. Tests of integer and 16-bit kernels set `AvailableLevels()`.
+  std::vector<const Microkernels*> isas = AvailableIsas();
   Graph graph;
   GraphWriter writer{graph};
 
