@@ -34,8 +34,7 @@ struct FactoryEntry {
 // For each operator, the most specialised factory comes first.
 constexpr auto kFactories = std::to_array<FactoryEntry>({
     {IsNamed<kChannelsLastConv>, CreateDepthwiseConv},
-    {IsNamed<kChannelsLastConv>, CreatePointwiseConv},
-    {IsNamed<kChannelsLastConv>, CreateIndirectConv},
+    {IsNamed<kChannelsLastConv>, CreateGemmConv},
     {IsNamed<kChannelsLastPool>, CreatePool},
     {IsOp<ops::MatMul>, CreateMatMul},
     {IsOp<ops::Gemm>, CreateGemm},

@@ -45,8 +45,10 @@ TaskGrid ChooseGrid(const Panels& b, size_t products, size_t rows, size_t thread
 
 // Cuts a deep panel into slabs: runs of whole taps, or else parts of one tap. Sums pass from slab
 // to slab through C.
-void MultiplySlabs(const Panels& b, size_t row_length, const GemmBlock& whole) {
-  if (b.taps() * b.depth() <= kSlabDepth) return b.isa().gemm(whole);
+void MultiplySlabs(const Panels& b, size_t panel, BlockMultiplier multiply,
+                   const GemmBlock& whole) {
+  const size_t column = b.ColumnsOf(panel).begin;
+  if (b.taps() * b.depth() <= kSlabDepth) return multiply(whole, column, true);
   const size_t depth_parts = DivideUp(b.depth(), kSlabDepth);
   const size_t tap_parts = std::min(b.taps(), DivideUp(b.taps() * b.depth(), kSlabDepth));
   GemmBlock slab = whole;
@@ -60,12 +62,13 @@ void MultiplySlabs(const Panels& b, size_t row_length, const GemmBlock& whole) {
       slab.a = OffsetOrNull(whole.a, depth.begin);
       if (whole.a_taps != nullptr) slab.a_taps = whole.a_taps + (taps.begin * whole.rows);
       slab.a_offset = depth.begin;
-      if (taps.end == b.taps() && depth.end == b.depth()) {
+      const bool is_last = taps.end == b.taps() && depth.end == b.depth();
+      if (is_last) {
         slab.tail.min = whole.tail.min;
         slab.tail.max = whole.tail.max;
       }
-      b.isa().gemm(slab);
-      slab.b += slab.taps * slab.depth * row_length;
+      multiply(slab, column, is_last);
+      slab.b += slab.taps * slab.depth * b.RowLength(panel);
       slab.tail = {.addend = whole.c};
     }
   }
@@ -99,10 +102,15 @@ void ForEachGemmTask(ThreadPool& pool, const Panels& b, size_t products, size_t 
 }
 
 void Multiply(const Panels& b, const GemmTask& task, const GemmOperands& operands) {
+  Multiply(b, task, operands, [&](const GemmBlock& block, size_t, bool) { b.isa().gemm(block); });
+}
+
+void Multiply(const Panels& b, const GemmTask& task, const GemmOperands& operands,
+              BlockMultiplier multiply) {
   for (size_t panel = task.panels.begin; panel < task.panels.end; ++panel) {
     const Range columns = b.ColumnsOf(panel);
     MultiplySlabs(
-        b, b.RowLength(panel),
+        b, panel, multiply,
         {.rows = task.rows.size(),
          .columns = columns.size(),
          .taps = b.taps(),

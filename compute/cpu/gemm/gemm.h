@@ -44,4 +44,13 @@ struct GemmOperands {
 // Computes one task on the calling thread.
 void Multiply(const Panels& b, const GemmTask& task, const GemmOperands& operands);
 
+// Stands in for `Microkernels::gemm`. `column` is the block's first. A deep panel comes as several
+// blocks, which pass their sums on through C; `is_last` marks the one that completes them.
+using BlockMultiplier =
+    absl::FunctionRef<void(const GemmBlock& block, size_t column, bool is_last)>;
+
+// The same for operands of another type, four bytes of which take the place of each float.
+void Multiply(const Panels& b, const GemmTask& task, const GemmOperands& operands,
+              BlockMultiplier multiply);
+
 }  // namespace sennit::cpu

@@ -16,8 +16,7 @@ using KernelFactory = MaybeKernel(const KernelRequest& request, const Microkerne
 
 // For channels-last nodes. The last convolution and the pool cover every case.
 KernelFactory CreateDepthwiseConv;
-KernelFactory CreatePointwiseConv;
-KernelFactory CreateIndirectConv;
+KernelFactory CreateGemmConv;
 KernelFactory CreatePool;
 
 KernelFactory CreateMatMul;

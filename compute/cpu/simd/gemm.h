@@ -1,6 +1,9 @@
 // The GEMM microkernel, apart from its inner loop and tile sizes. Those come from a type with
 //   kRows: for each width from one vector up, the most rows that a register tile has; and
 //   Accumulate(sums, a, depth, panel): adds `depth` products to a tile and advances the panel.
+// A type whose results are not plain floats also has
+//   Prefetch<kRows, kVectors>(block, row), called before a tile's sums are begun; and
+//   Finish(sums, block, row, last), in place of `FinishTile`.
 #pragma once
 
 #include <array>
@@ -90,6 +93,7 @@ HWY_INLINE void PrefetchTile(const float* tile, size_t stride) {
 template <typename Tiles, size_t kRows, size_t kVectors>
 void MultiplyTiles(const GemmBlock& block, size_t row, size_t count, PanelCursor& cursor) {
   const Part last{block.columns - ((kVectors - 1) * kLanes)};
+  constexpr bool kHasOwnTail = requires { &Tiles::template Finish<kRows, kVectors>; };
   PanelCursor panel = cursor;
   for (; count > 0; --count, row += kRows) {
     Vec sums[kRows][kVectors];
@@ -101,6 +105,7 @@ void MultiplyTiles(const GemmBlock& block, size_t row, size_t count, PanelCursor
     if (block.tail.addend != nullptr) {
       PrefetchTile<kRows, kVectors>(block.tail.addend + (row * block.c_stride), block.c_stride);
     }
+    if constexpr (kHasOwnTail) Tiles::template Prefetch<kRows, kVectors>(block, row);
     panel.row = block.b;
     for (size_t tap = 0; tap < block.taps; ++tap) {
       const float* a[kRows];
@@ -114,7 +119,11 @@ void MultiplyTiles(const GemmBlock& block, size_t row, size_t count, PanelCursor
       }
       Tiles::Accumulate(sums, a, block.depth, panel);
     }
-    FinishTile(sums, block, row, last);
+    if constexpr (kHasOwnTail) {
+      Tiles::Finish(sums, block, row, last);
+    } else {
+      FinishTile(sums, block, row, last);
+    }
   }
   cursor = panel;
 }
