@@ -9,6 +9,8 @@
 #include <string>
 #include <vector>
 
+#include "graph/core/execution_options.h"
+
 namespace sennit {
 
 class Observer;
@@ -58,6 +60,7 @@ struct ModelOptions {
   // At most this many stages of about equal cost. 0: cut only where backends make it necessary.
   int partitions = 0;
   std::vector<std::string> disabled_passes;
+  ExecutionOptions execution;
 };
 
 }  // namespace sennit

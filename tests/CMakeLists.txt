@@ -19,6 +19,8 @@ add_executable(run_cases conformance/run_cases.cc)
 target_compile_options(run_cases PRIVATE ${SENNIT_TEST_FLAGS})
 target_link_libraries(run_cases PRIVATE sennit_compute)
 
+add_executable(peak_bench bench/peak.cc)
+target_compile_options(peak_bench PRIVATE -ffp-contract=fast)
 add_executable(planning_bench bench/planning.cc)
 target_link_libraries(planning_bench PRIVATE sennit_compute)
 

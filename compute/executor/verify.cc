@@ -57,9 +57,10 @@ std::string Discrepancy(const Tensor& actual, const Tensor& expected, double tol
 }
 
 absl::StatusOr<std::vector<Tensor>> RunOnce(Graph graph, std::shared_ptr<Backend> backend,
-                                            std::span<const Tensor> inputs) {
+                                            std::span<const Tensor> inputs,
+                                            const ExecutionOptions& options = {}) {
   SENNIT_ASSIGN_OR_RETURN(const auto executable,
-                          Executable::Create(std::move(graph), std::move(backend)));
+                          Executable::Create(std::move(graph), std::move(backend), options));
   return executable->Run(inputs);
 }
 
@@ -84,7 +85,8 @@ std::map<std::string_view, ValueId> ComputedValues(const Graph& graph) {
 // Runs both graphs again with every value that they share as an output, which a backend must give
 // in ONNX's layout whatever it uses inside. Passes keep the names of the values that survive.
 absl::Status CompareNodes(const Graph& plain, const Graph& optimised,
-                          const std::shared_ptr<Backend>& backend, std::span<const Tensor> inputs) {
+                          const std::shared_ptr<Backend>& backend, std::span<const Tensor> inputs,
+                          const ExecutionOptions& options) {
   const std::map<std::string_view, ValueId> originals = ComputedValues(plain);
   Graph tapped_plain = plain;
   Graph tapped = optimised;
@@ -102,8 +104,8 @@ absl::Status CompareNodes(const Graph& plain, const Graph& optimised,
     }
   }
   SENNIT_ASSIGN_OR_RETURN(const auto expected, RunPlain(std::move(tapped_plain), inputs));
-  SENNIT_ASSIGN_OR_RETURN(const auto actual, RunOnce(tapped, backend, inputs));
-  const double tolerance = VerifyTolerance(plain);
+  SENNIT_ASSIGN_OR_RETURN(const auto actual, RunOnce(tapped, backend, inputs, options));
+  const double tolerance = VerifyTolerance(plain, options);
   for (size_t i = 0; i < actual.size(); ++i) {
     const std::string discrepancy = Discrepancy(actual[i], expected[i], tolerance);
     if (discrepancy.empty()) continue;
@@ -116,8 +118,8 @@ absl::Status CompareNodes(const Graph& plain, const Graph& optimised,
 
 }  // namespace
 
-double VerifyTolerance(const Graph& plain) {
-  double tolerance = kFloatTolerance;
+double VerifyTolerance(const Graph& plain, const ExecutionOptions& options) {
+  double tolerance = options.precision == Precision::kF32 ? kFloatTolerance : kHalfTolerance;
   for (const Node& node : plain.nodes) {
     if (node.op_type().ends_with("QuantizeLinear") ||
         node.op_type().find("QLinear") != std::string_view::npos) {
@@ -131,13 +133,13 @@ double VerifyTolerance(const Graph& plain) {
 
 absl::Status Verify(const Graph& plain, const Graph& optimised,
                     const std::shared_ptr<Backend>& backend, std::span<const Tensor> inputs,
-                    std::span<const Tensor> outputs) {
+                    std::span<const Tensor> outputs, const ExecutionOptions& options) {
   SENNIT_ASSIGN_OR_RETURN(const std::vector<Tensor> expected, RunPlain(plain, inputs));
-  const double tolerance = VerifyTolerance(plain);
+  const double tolerance = VerifyTolerance(plain, options);
   for (size_t i = 0; i < expected.size(); ++i) {
     const std::string discrepancy = Discrepancy(outputs[i], expected[i], tolerance);
     if (discrepancy.empty()) continue;
-    SENNIT_RETURN_IF_ERROR(CompareNodes(plain, optimised, backend, inputs));
+    SENNIT_RETURN_IF_ERROR(CompareNodes(plain, optimised, backend, inputs, options));
     return absl::InternalError(
         absl::StrFormat("output '%s' %s; no node differs when every intermediate value is kept",
                         plain.outputs[i].name, discrepancy));

@@ -130,8 +130,8 @@ absl::StatusOr<std::shared_ptr<Model>> Deploy(const std::shared_ptr<Fleet>& flee
   }
   SENNIT_ASSIGN_OR_RETURN(const auto support, SurveyBackends(*fleet, workers, prepared));
   const GraphCost cost = NominalCost(graph);
-  SENNIT_ASSIGN_OR_RETURN(const auto plan,
-                          PartitionGraph(graph, cost, support, options.partitions));
+  SENNIT_ASSIGN_OR_RETURN(auto plan, PartitionGraph(graph, cost, support, options.partitions));
+  for (PlannedPartition& planned : plan) planned.partition.execution = options.execution;
   const std::vector<std::vector<int>> placement = PlacePartitions(plan, worker_backends, serial);
 
   std::vector<PartitionInfo> partitions;

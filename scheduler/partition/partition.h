@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "graph/core/execution_options.h"
 #include "graph/core/graph.h"
 
 namespace sennit {
@@ -15,6 +16,7 @@ struct Partition {
   std::vector<ValueId> inputs;
   // What later partitions read, and outputs of the graph.
   std::vector<ValueId> outputs;
+  ExecutionOptions execution;
 };
 
 // The partition as a graph of its own, which holds only the constants that it reads.

@@ -24,8 +24,9 @@ absl::StatusOr<std::vector<std::string>> WorkerHost::Survey(const PreparedModel&
 absl::StatusOr<LoadReport> WorkerHost::Load(PartitionId id, const PreparedModel& model,
                                             const Partition& partition) {
   SENNIT_ASSIGN_OR_RETURN(const Graph graph, model.Import());
-  SENNIT_ASSIGN_OR_RETURN(std::shared_ptr<const Executable> executable,
-                          Executable::Create(ExtractPartition(graph, partition), backend_));
+  SENNIT_ASSIGN_OR_RETURN(
+      std::shared_ptr<const Executable> executable,
+      Executable::Create(ExtractPartition(graph, partition), backend_, partition.execution));
   executable->WarmUp();
   const LoadReport report{.arena_bytes = executable->memory_use().arena_bytes};
   const std::lock_guard lock(mutex_);

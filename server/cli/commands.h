@@ -48,11 +48,13 @@ struct RunFileOptions {
   std::string backend = "auto";
   // 0 for every core.
   int threads = 0;
-  std::vector<std::string> disabled_passes;
+  ModelOptions model;
   std::filesystem::path cache_dir;
   // Timed runs, after the first.
   int repeat = 0;
   bool profile = false;
+  // Empty for none.
+  std::filesystem::path trace;
   bool verify = false;
 };
 

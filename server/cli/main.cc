@@ -54,12 +54,22 @@ void OnChosenWithClient(CLI::App& command, Action& chosen,
 }
 
 void AddEngineFlags(CLI::App& command, std::string& backend, int& threads,
-                    std::filesystem::path& cache_dir) {
+                    std::filesystem::path& cache_dir, Precision& precision) {
   command.add_option("--backend", backend, "What computes")
       ->capture_default_str()
       ->check(CLI::IsMember({"auto", "cpu", "reference"}));
   command.add_option("--threads", threads, "Cores to use in all (default: every one)")
       ->check(Positive());
+  command
+      .add_option_function<std::string>(
+          "--precision",
+          [&precision](const std::string& name) {
+            const absl::StatusOr<Precision> parsed = ParsePrecision(name);
+            if (!parsed.ok()) throw CLI::ValidationError(std::string(parsed.status().message()));
+            precision = *parsed;
+          },
+          "The least that an FP32 model's products are computed in (default: f32)")
+      ->type_name("f32|bf16|f16");
   command.add_option("--cache-dir", cache_dir, "Keeps prepared models (default: ~/.cache/sennit)")
       ->type_name("DIR")
       ->envname("SENNIT_CACHE_DIR");
@@ -108,7 +118,7 @@ void AddServe(CLI::App& app, Action& chosen) {
                   "Worker processes (default: one for each core, at most 4)")
       ->check(Positive());
   AddEngineFlags(command, options->scheduler.backends.front(), options->scheduler.threads,
-                 options->scheduler.prepare.cache_dir);
+                 options->scheduler.prepare.cache_dir, options->models.execution.precision);
   command
       .add_option_function<std::string>(
           "--partitions",
@@ -160,14 +170,21 @@ void AddRun(CLI::App& app, Action& chosen) {
       ->required();
   AddTensorFlags(command, options->inputs, options->outputs);
   AddLabelsFlag(command, options->labels);
-  AddEngineFlags(command, options->backend, options->threads, options->cache_dir);
+  AddEngineFlags(command, options->backend, options->threads, options->cache_dir,
+                 options->model.execution.precision);
+  command.add_flag_callback(
+      "--no-winograd", [options] { options->model.execution.winograd = false; },
+      "Convolve directly, for inputs with infinities or extreme outliers");
   command.add_option("--repeat", options->repeat, "Time N more runs, and print the median")
       ->type_name("N")
       ->check(Positive());
   command.add_flag("--profile", options->profile, "Print each node's time, speed and kernel");
+  command.add_option("--trace", options->trace, "Write the timed runs as a Chrome trace")
+      ->type_name("FILE");
   command.add_flag("--verify", options->verify,
                    "Compare with a plain run, and name the first node that differs");
-  command.add_option("--disable-pass", options->disabled_passes, "Skip a graph pass; may repeat")
+  command
+      .add_option("--disable-pass", options->model.disabled_passes, "Skip a graph pass; may repeat")
       ->allow_extra_args(false)
       ->delimiter(',')
       ->check(CLI::IsMember(PassNames()));

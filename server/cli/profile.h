@@ -1,6 +1,8 @@
-// Time per node, for `sennit run --profile`.
+// Time per node, for `sennit run --profile` and `--trace`.
 #pragma once
 
+#include <chrono>
+#include <filesystem>
 #include <map>
 #include <string>
 #include <vector>
@@ -14,6 +16,8 @@ class Profile {
   void Record(const StepReport& report);
   // The mean over `runs`, in the order in which the nodes first ran.
   void Print(int runs) const;
+  // In Chrome's trace event format, which Perfetto also opens.
+  absl::Status WriteTrace(const std::filesystem::path& file) const;
 
  private:
   struct Step {
@@ -24,7 +28,15 @@ class Profile {
     double flops = 0;
   };
 
+  struct Event {
+    size_t step;
+    double flops;
+    std::chrono::steady_clock::time_point start;
+    std::chrono::steady_clock::time_point end;
+  };
+
   std::vector<Step> steps_;
+  std::vector<Event> events_;
   std::map<const Node*, size_t> positions_;
 };
 

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <fstream>
 #include <utility>
 
 #include "compute/executor/verify.h"
@@ -39,10 +40,12 @@ absl::Status VerifyResult(const InferRequest& request, const InferResult& result
   SENNIT_ASSIGN_OR_RETURN(const Graph plain, ImportOnnxFile(options.file));
   Graph optimised = plain;
   SENNIT_RETURN_IF_ERROR(
-      Optimise(optimised, reference::ReferenceEvaluator(), options.disabled_passes));
+      Optimise(optimised, reference::ReferenceEvaluator(), options.model.disabled_passes));
   SENNIT_ASSIGN_OR_RETURN(const std::shared_ptr<Backend> backend, CreateBackend(options.backend));
-  SENNIT_RETURN_IF_ERROR(Verify(plain, optimised, backend, request.inputs, result.outputs));
-  absl::PrintF("verified: every output is within %g of the plain run's\n", VerifyTolerance(plain));
+  SENNIT_RETURN_IF_ERROR(
+      Verify(plain, optimised, backend, request.inputs, result.outputs, options.model.execution));
+  absl::PrintF("verified: every output is within %g of the plain run's\n",
+               VerifyTolerance(plain, options.model.execution));
   return absl::OkStatus();
 }
 
@@ -57,17 +60,35 @@ absl::Status RunAndShow(Model& model, const InferRequest& request, const RunFile
   return options.verify ? VerifyResult(request, result, options) : absl::OkStatus();
 }
 
-// In milliseconds, sorted.
-absl::StatusOr<std::vector<double>> TimeRuns(Model& model, const InferRequest& request, int runs) {
-  std::vector<double> times;
-  for (int run = 0; run < runs; ++run) {
-    const auto start = std::chrono::steady_clock::now();
-    SENNIT_RETURN_IF_ERROR(model.InferAndWait(request).status());
-    const auto time = std::chrono::steady_clock::now() - start;
-    times.push_back(std::chrono::duration<double, std::milli>(time).count());
-  }
+using Milliseconds = std::chrono::duration<double, std::milli>;
+
+double MedianOf(std::vector<Milliseconds> times) {
   std::sort(times.begin(), times.end());
-  return times;
+  return (times[(times.size() - 1) / 2] + times[times.size() / 2]).count() / 2;
+}
+
+// The first figure is what a call into an inference library would take.
+absl::StatusOr<std::string> TimeRuns(Model& model, const InferRequest& request, int runs) {
+  std::vector<Milliseconds> compute;
+  std::vector<Milliseconds> total;
+  for (int run = 0; run < runs; ++run) {
+    SENNIT_ASSIGN_OR_RETURN(const InferResult result, model.InferAndWait(request));
+    compute.emplace_back(result.timings.compute);
+    total.emplace_back(result.timings.total);
+  }
+  const auto [least, most] = std::ranges::minmax(compute);
+  return absl::StrFormat("median %.4f ms (min %.4f, max %.4f; %.4f with the scheduler)",
+                         MedianOf(compute), least.count(), most.count(), MedianOf(total));
+}
+
+// Unlike `getrusage`, this leaves out the memory of the process that started this one.
+double PeakResidentMebibytes() {
+  std::ifstream status("/proc/self/status");
+  for (std::string word; status >> word && word != "VmHWM:";) {
+  }
+  double kibibytes = 0;
+  status >> kibibytes;
+  return kibibytes / 1024;
 }
 
 }  // namespace
@@ -77,34 +98,37 @@ absl::Status RunFile(const RunFileOptions& options) {
   // Not for the first run, which also plans and packs weights.
   std::atomic<bool> profiling = false;
   StepObserver observer;
-  if (options.profile) {
+  const bool observed = options.profile || !options.trace.empty();
+  if (observed) {
     observer = [&](const StepReport& report) {
       if (profiling) profile.Record(report);
     };
   }
+  const auto start = std::chrono::steady_clock::now();
   SENNIT_ASSIGN_OR_RETURN(const std::unique_ptr<Scheduler> scheduler,
                           Scheduler::Start({.workers = 1,
                                             .threads = options.threads,
                                             .backends = {options.backend},
                                             .make_transport = InProcessWorkers(observer),
                                             .prepare = {.cache_dir = options.cache_dir}}));
-  SENNIT_ASSIGN_OR_RETURN(
-      const std::shared_ptr<Model> model,
-      scheduler->Load(options.file, {.name = options.file.filename().string(),
-                                     .disabled_passes = options.disabled_passes}));
+  ModelOptions model_options = options.model;
+  model_options.name = options.file.filename().string();
+  SENNIT_ASSIGN_OR_RETURN(const std::shared_ptr<Model> model,
+                          scheduler->Load(options.file, model_options));
+  const Milliseconds load_time = std::chrono::steady_clock::now() - start;
   SENNIT_ASSIGN_OR_RETURN(const InferRequest request,
                           MakeRequest(model->signature(), options.inputs));
   SENNIT_RETURN_IF_ERROR(RunAndShow(*model, request, options));
 
-  const int runs = std::max(options.repeat, options.profile ? 1 : 0);
+  const int runs = std::max(options.repeat, observed ? 1 : 0);
   if (runs == 0) return absl::OkStatus();
   profiling = true;
-  SENNIT_ASSIGN_OR_RETURN(const std::vector<double> times, TimeRuns(*model, request, runs));
+  SENNIT_ASSIGN_OR_RETURN(const std::string times, TimeRuns(*model, request, runs));
   if (options.profile) profile.Print(runs);
-  absl::PrintF("median %.4f ms (min %.4f, max %.4f) over %d run(s) on %d thread(s)\n",
-               (times[(runs - 1) / 2] + times[runs / 2]) / 2, times.front(), times.back(), runs,
-               scheduler->threads());
-  return absl::OkStatus();
+  absl::PrintF("%s over %d run(s) on %d thread(s)\n", times, runs, scheduler->threads());
+  absl::PrintF("loaded in %.1f ms; peak memory %.1f MiB\n", load_time.count(),
+               PeakResidentMebibytes());
+  return options.trace.empty() ? absl::OkStatus() : profile.WriteTrace(options.trace);
 }
 
 }  // namespace sennit::cli

@@ -16,7 +16,7 @@ namespace fs = std::filesystem;
 
 constexpr size_t kMaxNameBytes = 255;
 constexpr size_t kMaxVersionDigits = 18;
-constexpr size_t kMaxLabelsBytes = size_t{64} << 20;
+constexpr size_t kMaxTextBytes = size_t{64} << 20;
 
 std::vector<std::string> Subfolders(const fs::path& folder) {
   std::vector<std::string> names;
@@ -75,22 +75,27 @@ std::optional<fs::path> FindModelFile(std::string_view file_name, const fs::path
   return std::nullopt;
 }
 
-absl::StatusOr<std::vector<std::string>> ReadLabels(const fs::path& file) {
+absl::StatusOr<std::string> ReadText(const fs::path& file) {
   std::error_code error;
   const size_t size = fs::file_size(file, error);
-  if (error) return Invalid("cannot read labels from %s: %s", file.string(), error.message());
-  if (size > kMaxLabelsBytes) {
-    return Invalid("%s has %d bytes; labels may have %d", file.string(), size, kMaxLabelsBytes);
+  if (error) return Invalid("cannot read %s: %s", file.string(), error.message());
+  if (size > kMaxTextBytes) {
+    return Invalid("%s has %d bytes; the limit is %d", file.string(), size, kMaxTextBytes);
   }
   std::string text(size, '\0');
   if (!std::ifstream(file, std::ios::binary).read(text.data(), std::ssize(text))) {
-    return SystemError("cannot read labels from " + file.string());
+    return SystemError("cannot read " + file.string());
   }
   if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
     return Invalid("%s is UTF-16; save it as UTF-8", file.string());
   }
   if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
   absl::StrReplaceAll({{"\r\n", "\n"}, {"\r", "\n"}}, &text);
+  return text;
+}
+
+absl::StatusOr<std::vector<std::string>> ReadLabels(const fs::path& file) {
+  SENNIT_ASSIGN_OR_RETURN(const std::string text, ReadText(file));
   std::vector<std::string> labels = absl::StrSplit(text, '\n');
   while (!labels.empty() && labels.back().empty()) labels.pop_back();
   return labels;

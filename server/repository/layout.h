@@ -29,7 +29,9 @@ std::optional<std::filesystem::path> FindModelFile(std::string_view file_name,
                                                    const std::filesystem::path& version_folder,
                                                    const std::filesystem::path& model_folder);
 
-// One label a line, in UTF-8. Takes any line ends and a byte-order mark.
+// A UTF-8 file that people edit, with "\n" for any line end and no byte-order mark.
+absl::StatusOr<std::string> ReadText(const std::filesystem::path& file);
+// One label a line.
 absl::StatusOr<std::vector<std::string>> ReadLabels(const std::filesystem::path& file);
 // Those of labels.txt, found as by `FindModelFile`. None if there is no such file.
 absl::StatusOr<std::vector<std::string>> FindLabels(const std::filesystem::path& version_folder,

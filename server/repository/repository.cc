@@ -7,6 +7,7 @@
 #include "graph/core/status.h"
 #include "server/log.h"
 #include "server/repository/layout.h"
+#include "server/repository/model_config.h"
 
 namespace sennit::server {
 namespace {
@@ -112,14 +113,15 @@ absl::StatusOr<ServedModel> Repository::Open(const std::string& name, int64_t ve
   if (std::error_code error; !std::filesystem::is_regular_file(file, error)) {
     return Invalid("version %d has no %s", version, kModelFile);
   }
-  if (FindModelFile("config.pbtxt", version_folder, root_ / name)) {
+  ModelOptions options = model_options_;
+  options.name = name;
+  if (const auto config = FindModelFile("config.pbtxt", version_folder, root_ / name)) {
+    SENNIT_RETURN_IF_ERROR(ApplyModelConfig(*config, options));
     LogWarning(absl::StrFormat(
-        "the config.pbtxt of '%s' is not applied; inputs and outputs are the ONNX file's", name));
+        "the config.pbtxt of '%s' is not applied, apart from its sennit.* parameters", name));
   }
   ServedModel served{.name = name, .version = version};
   SENNIT_ASSIGN_OR_RETURN(served.labels, FindLabels(version_folder, root_ / name));
-  ModelOptions options = model_options_;
-  options.name = name;
   SENNIT_ASSIGN_OR_RETURN(served.model, scheduler_.Load(file, options));
   const Signature& signature = served.model->signature();
   served.batched = StartWithFreeAxis(signature.inputs) && StartWithFreeAxis(signature.outputs);

@@ -3,10 +3,12 @@
     python tests/bench/compare.py resnet50.onnx mobilenet_v2.onnx --threads 2
 
 Each measurement is a fresh process. The engines take turns, so that a machine whose speed drifts
-affects them alike. A figure is the median over the rounds of each round's median run.
+affects them alike. A figure is the median over the rounds of each round's median run. Inputs come
+from a test_data_set_0 folder beside the model if there is one, and are otherwise seeded.
 """
 
 import argparse
+import json
 import re
 import statistics
 import subprocess
@@ -20,52 +22,63 @@ import onnx
 from peers import PEERS
 
 HERE = Path(__file__).resolve().parent
-SENNIT = HERE.parents[1] / "build/bin/sennit"
-MAX_RELATIVE_ERROR = 1e-4
+PROGRAMS = HERE.parents[1] / "build/bin"
 
 # Every engine takes the arguments of `sennit run`, and reports in the same way.
 ENGINES = {
-    "sennit": [SENNIT, "run"],
+    "sennit": [PROGRAMS / "sennit", "run"],
     **{peer: [sys.executable, HERE / "peers.py", peer] for peer in PEERS},
 }
-MEDIAN = re.compile(r"median ([\d.]+) ms")
+REPORT = re.compile(r"median ([\d.]+) ms.*loaded in ([\d.]+) ms; peak memory ([\d.]+) MiB", re.S)
 
 
 @dataclass
 class Measurement:
-    milliseconds: float
+    run_ms: float
+    load_ms: float
+    memory_mib: float
     outputs: dict
 
 
-def write_inputs(model, batch, folder):
-    """Saves random inputs, and returns the flags that pass them to an engine."""
-    graph = onnx.load(model, load_external_data=False).graph
+def input_arrays(model, graph, options):
     constants = {tensor.name for tensor in graph.initializer}
     random = np.random.default_rng(0)
-    flags = []
     for index, port in enumerate(port for port in graph.input if port.name not in constants):
+        stored = model.parent / f"test_data_set_0/input_{index}.pb"
+        if stored.exists():
+            yield port.name, onnx.numpy_helper.to_array(onnx.load_tensor(stored))
+            continue
         tensor_type = port.type.tensor_type
-        shape = [dim.dim_value for dim in tensor_type.shape.dim]
-        if any(extent <= 0 for extent in shape[1:]):
-            sys.exit(f"{model}: input '{port.name}' has a free axis other than the first")
-        shape = [extent if extent > 0 else batch for extent in shape]
+        shape = [
+            dim.dim_value if dim.dim_value > 0 else options.length if axis else options.batch
+            for axis, dim in enumerate(tensor_type.shape.dim)
+        ]
         dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor_type.elem_type)
-        path = folder / f"input{index}.npy"
-        np.save(path, random.uniform(0, 2, shape).astype(dtype))
-        flags += ["--input", f"{port.name}={path}"]
-    return flags
+        # Ones are valid as token ids and as token types, and as a mask they hide nothing.
+        values = random.standard_normal(shape) if dtype.kind == "f" else np.ones(shape)
+        yield port.name, values.astype(dtype)
+
+
+def error_limit(graph, precision):
+    """The relative L2 error that two engines may differ by."""
+    if any(node.op_type.endswith("QuantizeLinear") for node in graph.node):
+        return 0.1
+    is_half = graph.output[0].type.tensor_type.elem_type == onnx.TensorProto.FLOAT16
+    return 2e-2 if is_half else 1e-4 if precision == "f32" else 0.1
+
+
+def run(command):
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    if result.returncode != 0:
+        sys.exit(f"{' '.join(map(str, command))} failed:\n{result.stderr}")
+    return result.stdout
 
 
 def measure(engine, arguments):
     with tempfile.TemporaryDirectory() as folder:
-        command = [*ENGINES[engine], *arguments, "--output-dir", folder]
-        result = subprocess.run(command, capture_output=True, text=True, check=False)
-        report = result.stdout + result.stderr
-        median = MEDIAN.search(report)
-        if result.returncode != 0 or median is None:
-            sys.exit(f"{engine} gave no timing (exit status {result.returncode}):\n{report}")
+        report = run([*ENGINES[engine], *arguments, "--output-dir", folder])
         outputs = {path.stem: np.load(path) for path in Path(folder).glob("*.npy")}
-    return Measurement(float(median[1]), outputs)
+    return Measurement(*map(float, REPORT.search(report).groups()), outputs)
 
 
 def relative_error(actual, expected):
@@ -83,36 +96,52 @@ def relative_error(actual, expected):
     return np.max([error(name) for name in expected])
 
 
-def compare(model, options):
-    """Prints a row for each peer, and returns whether all agreed with Sennit."""
-    rounds = {engine: [] for engine in ["sennit", *options.peers]}
-    with tempfile.TemporaryDirectory() as folder:
-        arguments = [model, "--threads", str(options.threads), "--repeat", str(options.repeat)]
-        arguments += write_inputs(model, options.batch, Path(folder))
+def measure_rounds(model, graph, options):
+    """Returns the model's nominal operations, and each engine's measurements."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        arguments = [model, "--threads", str(options.threads), "--precision", options.precision]
+        for index, (port, array) in enumerate(input_arrays(model, graph, options)):
+            np.save(folder / f"{index}.npy", array)
+            arguments += ["--input", f"{port}={folder}/{index}.npy"]
+
+        # This also warms Sennit's cache of prepared models.
+        first = run([*ENGINES["sennit"], *arguments, "--trace", folder / "trace.json"])
+        flops = sum(
+            step["args"]["flops"] for step in json.loads((folder / "trace.json").read_text())
+        )
+        repeat = np.clip(options.seconds * 1000 / float(REPORT.search(first)[1]), 5, 5000)
+        rounds = {engine: [] for engine in ["sennit", *options.peers]}
         for _ in range(options.rounds):
             for engine, results in rounds.items():
-                results.append(measure(engine, arguments))
-
-    def median(engine):
-        return statistics.median(result.milliseconds for result in rounds[engine])
-
-    agreed = True
-    for peer in options.peers:
-        pairs = zip(rounds["sennit"], rounds[peer], strict=True)
-        error = np.max([relative_error(ours.outputs, theirs.outputs) for ours, theirs in pairs])
-        agreed &= bool(error <= MAX_RELATIVE_ERROR)
-        print(
-            f"| {model} | {median('sennit'):.3f} | {peer} | {median(peer):.3f} "
-            f"| {median(peer) / median('sennit'):.2f}x | {error:.1e} |",
-            flush=True,
-        )
-    return agreed
+                results.append(measure(engine, [*arguments, "--repeat", str(int(repeat))]))
+    return flops, rounds
 
 
-def positive(text):
-    if int(text) < 1:
-        raise argparse.ArgumentTypeError(f"expected at least 1, got {text}")
-    return int(text)
+def compare(model, options, peak_flops):
+    """Prints a row. Returns Sennit's speed against the faster peer, and whether all agreed."""
+    graph = onnx.load(model, load_external_data=False).graph
+    flops, rounds = measure_rounds(model, graph, options)
+
+    def medians(field):
+        return [statistics.median(getattr(m, field) for m in rounds[engine]) for engine in rounds]
+
+    ours, *theirs = times = medians("run_ms")
+    errors = [
+        relative_error(rounds["sennit"][-1].outputs, rounds[peer][-1].outputs)
+        for peer in options.peers
+    ]
+    cells = [
+        model.parent.name if model.stem == "model" else model.stem,
+        " / ".join(f"{time:.3g}" for time in times),
+        f"{min(theirs) / ours:.2f}x",
+        f"{flops / (ours / 1000) / peak_flops:.0%}",
+        " / ".join(f"{size:.0f}" for size in medians("memory_mib")),
+        " / ".join(f"{time:.0f}" for time in medians("load_ms")),
+        " / ".join(f"{error:.0e}" for error in errors),
+    ]
+    print(f"| {' | '.join(cells)} |", flush=True)
+    return min(theirs) / ours, np.max(errors) <= error_limit(graph, options.precision)
 
 
 def main():
@@ -120,22 +149,27 @@ def main():
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("models", nargs="+", type=Path, metavar="MODEL")
-    parser.add_argument("--peers", nargs="+", choices=PEERS, default=["onnxruntime"])
-    parser.add_argument("--threads", type=positive, default=1)
-    parser.add_argument("--batch", type=positive, default=1, help="size of a free first axis")
-    parser.add_argument("--rounds", type=positive, default=5)
-    parser.add_argument("--repeat", type=positive, default=20, help="timed runs in a round")
+    parser.add_argument("--peers", nargs="+", choices=PEERS, default=list(PEERS))
+    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--precision", default="f32", help="bf16 needs --peers openvino")
+    parser.add_argument("--batch", type=int, default=1, help="size of a free first axis")
+    parser.add_argument("--length", type=int, default=128, help="size of other free axes")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--seconds", type=float, default=0.5, help="of timed runs in a round")
     options = parser.parse_args()
-    for path in [SENNIT, *options.models]:
-        if not path.is_file():
-            parser.error(f"{path} does not exist")
 
-    print(f"Threads: {options.threads}. Batch: {options.batch}. Above 1x, Sennit is faster.\n")
-    print("| Model | Sennit, ms | Peer | Peer, ms | Speed | Relative L2 error |")
-    print("|---|---|---|---|---|---|")
-    verdicts = [compare(model, options) for model in options.models]
+    peak = float(run([PROGRAMS / "peak_bench"]))
+    print(f"Threads: {options.threads}. Batch: {options.batch}. FP32 peak: {peak} GFLOP/s a core.")
+    print(
+        f"Figures are {' / '.join(['sennit', *options.peers])}; speed is against the faster peer."
+    )
+    print("\n| Model | Median ms | Speed | Of FP32 peak | Peak MiB | Load ms | Relative L2 error |")
+    print("|---|---|---|---|---|---|---|")
+    rows = [compare(model, options, peak * 1e9 * options.threads) for model in options.models]
+    speeds, verdicts = zip(*rows, strict=True)
+    print(f"\nGeometric mean: {statistics.geometric_mean(speeds):.2f}x")
     if not all(verdicts):
-        sys.exit(f"outputs differ by more than {MAX_RELATIVE_ERROR}")
+        sys.exit("outputs disagree")
 
 
 if __name__ == "__main__":

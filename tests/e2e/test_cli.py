@@ -3,6 +3,7 @@
 import json
 import re
 import socket
+from pathlib import Path
 
 import networks
 import numpy as np
@@ -109,6 +110,15 @@ def test_run_profiles_and_times(run):
     assert re.search(r"^median [\d.]+ ms .* 3 run.* 1 thread", output, re.MULTILINE)
     passes = re.search(r"--disable-pass.*\{(.*)\}", sennit("run", "--help").stdout)[1]
     assert "+" not in run(networks.convnet(), "--profile", "--disable-pass", passes).stdout
+
+
+def test_run_writes_a_chrome_trace(run):
+    run(networks.convnet(), "--trace", "trace.json", "--repeat", 2)
+    events = json.loads(Path("trace.json").read_text())
+    convolutions = [event for event in events if "conv0+relu0" in event["name"]]
+    assert len([event for event in convolutions if "Conv" in event["cat"]]) == 2
+    assert all(event["ph"] == "X" and event["dur"] > 0 for event in convolutions)
+    assert [event["ts"] for event in events] == sorted(event["ts"] for event in events)
 
 
 def test_output_names_cannot_leave_the_folder(run, tmp_path):

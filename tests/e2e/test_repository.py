@@ -142,6 +142,40 @@ def test_config_is_accepted_with_a_warning(serve, repository):
     assert "config sent for 'm' is not applied" in server.log
 
 
+TRITON_CONFIG = """\ufeff# As Triton's users write it.
+name: "m"
+platform: "onnxruntime_onnx"
+input [ { name: "x" data_type: TYPE_FP32 dims: [ -1, 4 ] } ]
+instance_group [ { count: 2 kind: KIND_CPU } ]
+dynamic_batching { preferred_batch_size: [ 4, 8 ] }
+parameters [ { key: "intra_op_thread_count" value: { string_value: "1" } } ]
+parameters { key: "KEY" value: { string_value: "VALUE" } }
+""".replace("\n", "\r\n")
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "complaint"),
+    [
+        ("sennit.winograd", "false", None),
+        ("sennit.winograd", "maybe", "'sennit.winograd': expected true or false, got 'maybe'"),
+        ("sennit.precision", "f8", "unknown precision 'f8'"),
+        ("sennit.disabled_passes", "fuse_residual, fuse_all", "unknown pass 'fuse_all'"),
+        ("sennit.winnograd", "false", "expected sennit.precision, sennit.winograd"),
+        ("sennit.winograd", '" } } }', "config.pbtxt: line 8"),
+    ],
+)
+def test_config_parameters(serve, repository, key, value, complaint):
+    networks.store(repository, "m", networks.scale(2))
+    config = TRITON_CONFIG.replace("KEY", key).replace("VALUE", value)
+    (repository / "m/config.pbtxt").write_bytes(config.encode())
+    server = serve(repository, "--workers", 1)
+    if complaint is None:
+        assert factor(server) == 2
+    else:
+        assert complaint in server.log
+        assert not server.client.is_model_ready("m")
+
+
 def test_deploy_with_external_data_and_labels(serve, repository, tmp_path):
     weights = np.arange(1 << 21, dtype=np.float32)
     source = tmp_path / "source"
