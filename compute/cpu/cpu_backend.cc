@@ -7,11 +7,15 @@
 #include "compute/cpu/kernels/factories.h"
 #include "compute/cpu/layout/channels_last.h"
 #include "compute/cpu/layout/lower.h"
+#include "compute/cpu/sequence/factories.h"
 #include "compute/reference/reference_backend.h"
+#include "graph/ops/attention.h"
 #include "graph/ops/matmul.h"
 #include "graph/ops/movement.h"
 #include "graph/ops/normalisation.h"
+#include "graph/ops/recurrent.h"
 #include "graph/ops/reduction.h"
+#include "graph/ops/standardisation.h"
 
 namespace sennit::cpu {
 namespace {
@@ -43,6 +47,10 @@ constexpr auto kFactories = std::to_array<FactoryEntry>({
     {IsOp<ops::Unary>, CreateUnary},
     {IsOp<ops::Binary>, CreateBinary},
     {IsOp<ops::Softmax>, CreateSoftmax},
+    {IsOp<ops::Attention>, CreateAttention},
+    {IsOp<ops::LayerNormalization>, CreateLayerNorm},
+    {IsOp<ops::GroupNormalization>, CreateGroupNorm},
+    {IsOp<ops::Recurrent>, CreateRecurrent},
     {IsOp<ops::Reduce>, CreateReduce},
     {IsOp<ops::Transpose>, CreateTranspose},
     {IsOp<ops::Concat>, CreateConcat},

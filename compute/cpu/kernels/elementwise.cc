@@ -1,4 +1,4 @@
-// Element-wise operators on floats, and softmax.
+// Element-wise operators on floats.
 #include "graph/ops/elementwise.h"
 
 #include <algorithm>
@@ -8,7 +8,6 @@
 #include "compute/cpu/kernels/strided_loop.h"
 #include "compute/cpu/work.h"
 #include "graph/ops/axes.h"
-#include "graph/ops/normalisation.h"
 
 namespace sennit::cpu {
 namespace {
@@ -129,23 +128,6 @@ MaybeKernel CreateBinary(const KernelRequest& request, const Microkernels& isa) 
     return nullptr;
   }
   return std::make_unique<BinaryKernel>(request, isa, function);
-}
-
-// Covers an axis whose elements are adjacent.
-MaybeKernel CreateSoftmax(const KernelRequest& request, const Microkernels& isa) {
-  const auto& op = *request.node.as<ops::Softmax>();
-  const Shape shape = request.shape(0);
-  const size_t axis = ops::AxisIndex(op.axis, shape.size());
-  if (request.type(0) != DataType::kFloat32 || op.kind != ops::Softmax::Kind::kSoftmax ||
-      DenseStrides(shape)[axis] != 1) {
-    return nullptr;
-  }
-  const size_t length = shape[axis];
-  return std::make_unique<MapKernel>(
-      isa, "softmax", shape, length,
-      [&isa, length](const float* input, size_t count, float* output) {
-        for (size_t i = 0; i < count; i += length) isa.softmax(input + i, length, output + i);
-      });
 }
 
 }  // namespace sennit::cpu

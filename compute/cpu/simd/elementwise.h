@@ -1,4 +1,4 @@
-// The element-wise microkernels, and softmax.
+// The element-wise microkernels.
 #pragma once
 
 #include <algorithm>
@@ -111,35 +111,6 @@ inline void Binary(ops::Binary::Function function, BinaryOperand a, BinaryOperan
     default:
       HWY_ABORT("no microkernel for this binary function");
   }
-}
-
-inline void Softmax(const float* input, size_t count, float* output) {
-  const size_t whole = count / kLanes * kLanes;
-  const Part rest{count - whole};
-  const Vec lowest = Splat(-std::numeric_limits<float>::infinity());
-  Vec last = lowest;
-  if (whole < count) {
-    last = hn::IfThenElse(hn::FirstN(kFloats, rest.count), rest.Load(input + whole), lowest);
-  }
-
-  Vec max = last;
-  for (size_t i = 0; i < whole; i += kLanes) max = hn::Max(max, Whole::Load(input + i));
-  max = hn::MaxOfLanes(kFloats, max);
-
-  Vec sum = Splat(0);
-  for (size_t i = 0; i < whole; i += kLanes) {
-    const Vec power = Exp(Whole::Load(input + i) - max);
-    Whole::Store(power, output + i);
-    sum += power;
-  }
-  if (whole < count) {
-    const Vec power = Exp(last - max);
-    rest.Store(power, output + whole);
-    sum += power;
-  }
-
-  const float scale = 1 / hn::GetLane(hn::SumOfLanes(kFloats, sum));
-  Map(output, count, output, [=](Vec x) HWY_ATTR { return x * Splat(scale); });
 }
 
 }  // namespace sennit::cpu::HWY_NAMESPACE

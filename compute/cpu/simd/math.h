@@ -27,17 +27,20 @@ struct ExpParts {
   Vec more_scale;
 };
 
+// x - n ln 2, with ln 2 in two parts, the first so short that its product with n is exact.
+HWY_INLINE Vec SubtractLn2Times(Vec n, Vec x) {
+  constexpr float kLn2High = 0x1.62ep-1F;
+  constexpr auto kLn2Low = static_cast<float>(std::numbers::ln2 - kLn2High);
+  return hn::NegMulAdd(n, Splat(kLn2Low), hn::NegMulAdd(n, Splat(kLn2High), x));
+}
+
 HWY_INLINE ExpParts SplitExp(Vec x) {
   const hn::RebindToSigned<hn::ScalableTag<float>> integers;
   x = Clamp(x, Splat(-105), Splat(89));
   // Adding this rounds to an integer, which is left in the low bits.
   const Vec shift = Splat(0x1.8p23F);
   const Vec shifted = hn::MulAdd(x, Splat(std::numbers::log2e_v<float>), shift);
-  const Vec n = shifted - shift;
-  // ln 2 in two parts, the first so short that its product with n is exact.
-  constexpr float kLn2High = 0x1.62ep-1F;
-  constexpr auto kLn2Low = static_cast<float>(std::numbers::ln2 - kLn2High);
-  const Vec r = hn::NegMulAdd(n, Splat(kLn2Low), hn::NegMulAdd(n, Splat(kLn2High), x));
+  const Vec r = SubtractLn2Times(shifted - shift, x);
 
   const auto exponent = hn::BitCast(integers, shifted) - hn::BitCast(integers, shift);
   const auto half = hn::ShiftRight<1>(exponent);
@@ -50,6 +53,19 @@ HWY_INLINE ExpParts SplitExp(Vec x) {
 HWY_INLINE Vec Exp(Vec x) {
   const ExpParts parts = SplitExp(x);
   return hn::MulAdd(parts.fraction, parts.scale, parts.scale) * parts.more_scale;
+}
+
+// Cheaper than `Exp`, for x <= 0. It gives 0 below about -87.7.
+HWY_INLINE Vec ExpOfNonPositive(Vec x) {
+  const hn::RebindToSigned<hn::ScalableTag<float>> integers;
+  x = Clamp(x, Splat(-88), Splat(0));
+  // Adding this leaves the biased exponent in the low bits.
+  const Vec shift = Splat(0x1.8p23F + 127);
+  const Vec shifted = hn::MulAdd(x, Splat(std::numbers::log2e_v<float>), shift);
+  const Vec r = SubtractLn2Times(shifted - shift, x);
+  // A minimax fit, to 1e-7.
+  return Polynomial(r, 1, 0.999999706, 0.49999148, 0.166676377, 0.0418981318, 0.00829029778) *
+         hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::BitCast(integers, shifted)));
 }
 
 HWY_INLINE Vec Sigmoid(Vec x) { return Splat(1) / (Splat(1) + Exp(hn::Neg(x))); }
@@ -77,8 +93,12 @@ HWY_INLINE Vec Erf(Vec x) {
   return hn::IfThenElse(hn::Abs(x) < Splat(0.5F), series, far);
 }
 
+// The polynomial is a minimax fit to the logarithm of the normal distribution's tail, and keeps
+// falling beyond the fitted [0, 6]. It adds an absolute error of 4e-8 to that of rounding.
 HWY_INLINE Vec Gelu(Vec x) {
-  const Vec tail = Splat(0.5F) * ErfcOfMagnitude(x * Splat(std::numbers::sqrt2_v<float> / 2));
+  const Vec tail = ExpOfNonPositive(
+      Polynomial(hn::Abs(x), -std::numbers::ln2, -0.797887189, -0.318277479, -0.0364661298,
+                 0.00502604714, -0.000205073429, -7.97607594e-05, 1.6265423e-05, -9.97754774e-07));
   return x * hn::IfThenElse(x < Splat(0), tail, Splat(1) - tail);
 }
 

@@ -10,6 +10,8 @@
 
 namespace sennit::cpu::HWY_NAMESPACE {
 
+extern const SequenceMicrokernels kSequenceMicrokernels;
+
 // `Tiles` is described in gemm.h.
 template <typename Tiles>
 consteval Microkernels MakeMicrokernels(std::string_view name) {
@@ -24,8 +26,8 @@ consteval Microkernels MakeMicrokernels(std::string_view name) {
           .activate = Activate,
           .unary = Unary,
           .binary = Binary,
-          .softmax = Softmax,
-          .transpose = Transpose};
+          .transpose = Transpose,
+          .sequence = &kSequenceMicrokernels};
 }
 
 }  // namespace sennit::cpu::HWY_NAMESPACE

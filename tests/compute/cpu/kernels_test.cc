@@ -248,14 +248,6 @@ TEST(CpuElementwise, Broadcasting) {
   });
 }
 
-TEST(CpuElementwise, Softmax) {
-  Sweep(16, [](Trial& t) {
-    const Tensor x = t.Random({t.OneOf({1, 200}), t.Between(2, 70)}, 30);
-    x.elements<float>()[0] = t.OneOf({-kInfinite, 1000.F, 0.F});
-    t.ExpectMatches({t.writer.Add("Softmax", {t.Input(x)})}, "softmax", 1e-32F);
-  });
-}
-
 TEST(CpuMovement, Transpose) {
   Sweep(40, [](Trial& t) {
     Shape shape{t.Between(2, 90), t.Between(2, 90), t.Between(1, 3), t.Between(1, 3)};

@@ -1,0 +1,8 @@
+#define HWY_BASELINE_TARGETS HWY_SCALAR
+#include "compute/cpu/simd/sequence.h"
+
+namespace sennit::cpu::HWY_NAMESPACE {
+
+extern constinit const SequenceMicrokernels kSequenceMicrokernels = MakeSequenceMicrokernels();
+
+}  // namespace sennit::cpu::HWY_NAMESPACE
