@@ -6,6 +6,7 @@
 #include "compute/cpu/isa.h"
 #include "compute/cpu/kernels/factories.h"
 #include "compute/cpu/layout/channels_last.h"
+#include "compute/cpu/layout/join_convs.h"
 #include "compute/cpu/layout/lower.h"
 #include "compute/cpu/sequence/factories.h"
 #include "compute/reference/reference_backend.h"
@@ -39,6 +40,7 @@ struct FactoryEntry {
 constexpr auto kFactories = std::to_array<FactoryEntry>({
     {IsNamed<kChannelsLastConv>, CreateDepthwiseConv},
     {IsNamed<kChannelsLastConv>, CreateGemmConv},
+    {IsNamed<kJoinedConvs>, CreateJoinedConvs},
     {IsNamed<kChannelsLastPool>, CreatePool},
     {IsOp<ops::MatMul>, CreateMatMul},
     {IsOp<ops::Gemm>, CreateGemm},
@@ -68,11 +70,14 @@ absl::StatusOr<std::shared_ptr<Backend>> CpuBackend::Create() {
 }
 
 absl::Status CpuBackend::Supports(const Graph& /*graph*/, const Node& node) const {
+  if (IsNamed<kJoinedConvs>(node)) return absl::OkStatus();
   return IsOp<ChannelsLast>(node) ? absl::OkStatus() : reference::Supports(node);
 }
 
-absl::Status CpuBackend::Lower(Graph& graph, const ExecutionOptions& /*options*/) const {
-  return LowerToChannelsLast(graph);
+absl::Status CpuBackend::Lower(Graph& graph, const ExecutionOptions& options) const {
+  SENNIT_RETURN_IF_ERROR(LowerToChannelsLast(graph));
+  if (options.precision == Precision::kF32) SENNIT_RETURN_IF_ERROR(JoinConvs(graph));
+  return absl::OkStatus();
 }
 
 absl::StatusOr<std::unique_ptr<Kernel>> CpuBackend::CreateKernel(

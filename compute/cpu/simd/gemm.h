@@ -18,9 +18,13 @@ namespace sennit::cpu::HWY_NAMESPACE {
 // A position in a panel of B. While the tiles of a block read one panel, they bring the next into
 // L2 a little at a time, which hides the latency of weights that come from memory.
 struct PanelCursor {
+  // How many cache lines a step over a row of this length may fetch.
+  static constexpr size_t LinesPerRow(size_t floats) { return floats > 2 * kLineFloats ? 2 : 1; }
+
   HWY_INLINE void Advance(size_t floats) {
     row += floats;
     __builtin_prefetch(ahead, 0, 2);
+    if (LinesPerRow(floats) > 1) __builtin_prefetch(ahead + (kLineFloats * sizeof(float)), 0, 2);
     ahead += ahead_step;
   }
 
@@ -133,7 +137,8 @@ template <typename Tiles, size_t kVectors, size_t... kShorter>
 void MultiplyPanel(const GemmBlock& block, std::index_sequence<kShorter...> /*heights*/) {
   static constexpr std::array kByHeight{&MultiplyTiles<Tiles, kShorter + 1, kVectors>...};
   constexpr size_t kRowBytes = kVectors * kLanes * sizeof(float);
-  constexpr size_t kLineBytes = kLineFloats * sizeof(float);
+  constexpr size_t kMostStep =
+      PanelCursor::LinesPerRow(kVectors * kLanes) * kLineFloats * sizeof(float);
   const size_t tiles = (block.rows + kByHeight.size() - 1) / kByHeight.size();
   const size_t height = block.rows / tiles;
   const size_t taller = block.rows % tiles;
@@ -142,7 +147,7 @@ void MultiplyPanel(const GemmBlock& block, std::index_sequence<kShorter...> /*he
   const size_t step = (kRowBytes + tiles - 1) / tiles;
   const char* start = reinterpret_cast<const char*>(block.b);
   PanelCursor cursor{block.b, start, 0};
-  if (step <= kLineBytes) cursor = {block.b, start + (block.taps * block.depth * kRowBytes), step};
+  if (step <= kMostStep) cursor = {block.b, start + (block.taps * block.depth * kRowBytes), step};
 
   if (taller > 0) kByHeight[height](block, 0, taller, cursor);
   kByHeight[height - 1](block, taller * (height + 1), tiles - taller, cursor);

@@ -10,6 +10,7 @@
 
 namespace sennit::cpu::HWY_NAMESPACE {
 
+extern const WinogradMicrokernels kWinogradMicrokernels;
 extern const SequenceMicrokernels kSequenceMicrokernels;
 
 // `Tiles` is described in gemm.h.
@@ -27,6 +28,7 @@ consteval Microkernels MakeMicrokernels(std::string_view name) {
           .unary = Unary,
           .binary = Binary,
           .transpose = Transpose,
+          .winograd = &kWinogradMicrokernels,
           .sequence = &kSequenceMicrokernels};
 }
 

@@ -1,0 +1,8 @@
+#define HWY_BASELINE_TARGETS HWY_AVX2
+#include "compute/cpu/simd/winograd.h"
+
+namespace sennit::cpu::HWY_NAMESPACE {
+
+extern constinit const WinogradMicrokernels kWinogradMicrokernels = kWinograd;
+
+}  // namespace sennit::cpu::HWY_NAMESPACE
