@@ -3,6 +3,8 @@
 #include <array>
 #include <cstdlib>
 
+#include "compute/cpu/half/lower.h"
+#include "compute/cpu/half/product.h"
 #include "compute/cpu/isa.h"
 #include "compute/cpu/kernels/factories.h"
 #include "compute/cpu/layout/channels_last.h"
@@ -40,7 +42,9 @@ struct FactoryEntry {
 constexpr auto kFactories = std::to_array<FactoryEntry>({
     {IsNamed<kChannelsLastConv>, CreateDepthwiseConv},
     {IsNamed<kChannelsLastConv>, CreateGemmConv},
-    {IsNamed<kJoinedConvs>, CreateJoinedConvs},
+  const HalfArithmetic* half = FindArithmetic(isa_, options.precision);
+  if (half == nullptr) SENNIT_RETURN_IF_ERROR(JoinConvs(graph));
+  LowerToHalf(graph, half);
     {IsNamed<kChannelsLastPool>, CreatePool},
     {IsOp<ops::MatMul>, CreateMatMul},
     {IsOp<ops::Gemm>, CreateGemm},
@@ -76,7 +80,9 @@ absl::Status CpuBackend::Supports(const Graph& /*graph*/, const Node& node) cons
 
 absl::Status CpuBackend::Lower(Graph& graph, const ExecutionOptions& options) const {
   SENNIT_RETURN_IF_ERROR(LowerToChannelsLast(graph));
-  if (options.precision == Precision::kF32) SENNIT_RETURN_IF_ERROR(JoinConvs(graph));
+  const HalfArithmetic* half = FindArithmetic(isa_, options.precision);
+  if (half == nullptr) SENNIT_RETURN_IF_ERROR(JoinConvs(graph));
+  LowerToHalf(graph, half);
   return absl::OkStatus();
 }
 

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "absl/strings/str_join.h"
+#include "compute/cpu/half/microkernels.h"
 #include "graph/core/status.h"
 #include "hwy/targets.h"
 
@@ -50,11 +51,12 @@ std::vector<Level> DetectLevels() {
   if ((targets & HWY_AVX3) != 0) {
     const bool vnni = __builtin_cpu_supports("avx512vnni");
     const bool bf16 = __builtin_cpu_supports("avx512bf16");
+    static constexpr HalfMicrokernels kBf16{.bf16 = &kAvx512Bf16Arithmetic};
     AddLevels(kAvx512Microkernels,
               {
                   {.name = "avx512-vnni", .present = vnni},
 
-                  {.name = "avx512-bf16", .present = bf16},
+                  {.name = "avx512-bf16", .present = bf16, .half = &kBf16},
               },
               levels);
   }
@@ -63,15 +65,17 @@ std::vector<Level> DetectLevels() {
   const bool fp16 = (getauxval(AT_HWCAP) & HWCAP_ASIMDHP) != 0;
   const bool i8mm = (getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0;
   const bool bf16 = (getauxval(AT_HWCAP2) & HWCAP2_BF16) != 0;
+  static constexpr HalfMicrokernels kF16{.f16 = &kNeonF16Arithmetic};
+  static constexpr HalfMicrokernels kBoth{.bf16 = &kNeonBf16Arithmetic, .f16 = &kNeonF16Arithmetic};
   AddLevels(kNeonMicrokernels,
             {
-                {.name = "neon-fp16", .present = fp16},
+                {.name = "neon-fp16", .present = fp16, .half = &kF16},
 
                 {.name = "neon-dotprod", .present = dotprod},
 
                 {.name = "neon-i8mm", .present = i8mm},
 
-                {.name = "neon-bf16", .present = bf16},
+                {.name = "neon-bf16", .present = bf16, .half = &kBoth},
             },
             levels);
 #endif

@@ -37,10 +37,10 @@ class Panels {
 
   // Packs a run of such matrices, multiplied by `scale`.
   Packing MakePacking(Source source, size_t matrices, float scale = 1) const;
-
- private:
+  // Packs one panel of one matrix, at `packed` itself.
   void Pack(Source source, const float* matrix, size_t panel, float scale, float* packed) const;
 
+ private:
   const Microkernels* isa_;
   size_t taps_;
   size_t depth_;

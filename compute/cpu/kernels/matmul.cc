@@ -3,6 +3,7 @@
 
 #include "compute/cpu/fused_tail.h"
 #include "compute/cpu/gemm/gemm.h"
+#include "compute/cpu/half/product.h"
 #include "compute/cpu/kernels/factories.h"
 #include "compute/cpu/kernels/strided_loop.h"
 
@@ -79,10 +80,21 @@ MaybeKernel CreateProduct(const KernelRequest& request, const Microkernels& isa,
   const bool transposed = problem.transpose_b || b.size() == 1;
   const size_t inner = PopExtent(b);
   const size_t outer = PopExtent(b);
+  const auto source = transposed ? Panels::Source::kColumnMajor : Panels::Source::kRowMajor;
 
   StridedLoop batch;
   if (ElementCount(b) == 1) {
     rows *= ElementCount(a);  // With one B, the matrices of A are one tall matrix.
+    MaybeKernel half = CreateHalfProduct(
+        request, isa,
+        {.window = {{static_cast<int64_t>(rows), static_cast<int64_t>(depth)}, {ops::WindowAxis{}}},
+         .output_channels = transposed ? outer : inner,
+         .source = source,
+         .scale = problem.alpha,
+         .activation = problem.activation,
+         .bias = problem.bias,
+         .residual = problem.residual});
+    if (!half.ok() || *half != nullptr) return half;
   } else {
     Shape products = request.output_shape();
     products.resize(std::max(a.size(), b.size()));
@@ -90,7 +102,6 @@ MaybeKernel CreateProduct(const KernelRequest& request, const Microkernels& isa,
   }
 
   const Panels panels(isa, 1, depth, transposed ? outer : inner);
-  const auto source = transposed ? Panels::Source::kColumnMajor : Panels::Source::kRowMajor;
   SENNIT_ASSIGN_OR_RETURN(
       PackedOperand packed,
       PackedOperand::Create(request, 1,

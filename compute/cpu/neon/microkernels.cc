@@ -1,43 +1,18 @@
 #define HWY_BASELINE_TARGETS HWY_NEON
+#include "compute/cpu/neon/lane_loop.h"
 #include "compute/cpu/simd/table.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace sennit::cpu::HWY_NAMESPACE {
 
-// Loads four elements of each row of A at once, and multiplies by lane. 5x16 keeps 20 sums, 5
-// vectors of A and 4 of B in the 32 registers.
-struct NeonTiles {
-  static constexpr std::array<size_t, 4> kRows{8, 8, 6, 5};
-
-  template <int kLane, size_t kHeight, size_t kVectors>
-  static HWY_INLINE void AccumulateLane(Vec (&sums)[kHeight][kVectors], const Vec (&a)[kHeight],
-                                        PanelCursor& panel) {
-    SENNIT_UNROLL for (size_t v = 0; v < kVectors; ++v) {
-      const float32x4_t b = vld1q_f32(panel.row + (v * kLanes));
-      SENNIT_UNROLL for (size_t r = 0; r < kHeight; ++r) {
-        sums[r][v].raw = vfmaq_laneq_f32(sums[r][v].raw, b, a[r].raw, kLane);
-      }
-    }
-    panel.Advance(kVectors * kLanes);
-  }
-
-  template <size_t kHeight, size_t kVectors>
-  static HWY_INLINE void Accumulate(Vec (&sums)[kHeight][kVectors], const float* (&a)[kHeight],
-                                    size_t depth, PanelCursor& panel) {
-    for (; depth >= kLanes; depth -= kLanes) {
-      Vec elements[kHeight];
-      SENNIT_UNROLL for (size_t r = 0; r < kHeight; ++r) {
-        elements[r] = Whole::Load(a[r]);
-        a[r] += kLanes;
-      }
-      AccumulateLane<0>(sums, elements, panel);
-      AccumulateLane<1>(sums, elements, panel);
-      AccumulateLane<2>(sums, elements, panel);
-      AccumulateLane<3>(sums, elements, panel);
-    }
-    BroadcastLoop::Accumulate(sums, a, depth, panel);
+struct FloatLaneProduct : FloatProduct {
+  template <int kLane>
+  static HWY_INLINE Vec MulAddLane(Vec a, Vec b, Vec sum) {
+    return Vec(vfmaq_laneq_f32(sum.raw, b.raw, a.raw, kLane));
   }
 };
+
+using NeonTiles = LaneLoopOf<FloatLaneProduct>;
 
 }  // namespace sennit::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -34,7 +34,8 @@ struct PanelCursor {
 };
 
 // The inner loop for instruction sets that broadcast an element of A as they load it.
-struct BroadcastLoop {
+template <typename Product>
+struct BroadcastLoopOf {
   template <size_t kRows, size_t kVectors>
   static HWY_INLINE void Accumulate(Vec (&sums)[kRows][kVectors], const float* (&a)[kRows],
                                     size_t depth, PanelCursor& panel) {
@@ -47,12 +48,17 @@ struct BroadcastLoop {
       SENNIT_UNROLL for (size_t r = 0; r < kRows; ++r) {
         const Vec element = Splat(a[r][k]);
         SENNIT_UNROLL for (size_t v = 0; v < kVectors; ++v) {
-          sums[r][v] = hn::MulAdd(element, b[v], sums[r][v]);
+          sums[r][v] = Product::MulAdd(element, b[v], sums[r][v]);
         }
       }
     }
   }
 };
+
+struct FloatProduct {
+  static HWY_INLINE Vec MulAdd(Vec a, Vec b, Vec sum) { return hn::MulAdd(a, b, sum); }
+};
+using BroadcastLoop = BroadcastLoopOf<FloatProduct>;
 
 // A row of a tile ends in a vector that may be partial.
 template <size_t kVectors>
@@ -61,8 +67,8 @@ HWY_INLINE Vec LoadOfRow(const float* row, size_t v, Part last) {
 }
 
 template <size_t kRows, size_t kVectors>
-HWY_INLINE void FinishTile(Vec (&sums)[kRows][kVectors], const GemmBlock& block, size_t row,
-                           Part last) {
+HWY_INLINE void AddAddend(Vec (&sums)[kRows][kVectors], const GemmBlock& block, size_t row,
+                          Part last) {
   const size_t stride = block.c_stride;
   if (block.tail.addend != nullptr) {
     const float* addend = block.tail.addend + (row * stride);
@@ -72,6 +78,13 @@ HWY_INLINE void FinishTile(Vec (&sums)[kRows][kVectors], const GemmBlock& block,
       }
     }
   }
+}
+
+template <size_t kRows, size_t kVectors>
+HWY_INLINE void FinishTile(Vec (&sums)[kRows][kVectors], const GemmBlock& block, size_t row,
+                           Part last) {
+  AddAddend(sums, block, row, last);
+  const size_t stride = block.c_stride;
   const Vec min = Splat(block.tail.min);
   const Vec max = Splat(block.tail.max);
   float* c = block.c + (row * stride);

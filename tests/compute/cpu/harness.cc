@@ -172,7 +172,8 @@ void Trial::ExpectMatches(const std::vector<ValueId>& outputs, std::string_view 
           .value();
 
   for (const Microkernels* isa : isas) {
-    const auto executable = Executable::Create(graph, std::make_shared<FencedBackend>(*isa));
+    const auto executable =
+        Executable::Create(graph, std::make_shared<FencedBackend>(*isa), options);
     ASSERT_TRUE(executable.ok()) << executable.status();
     for (const int threads : {1, kMostThreads}) {
       SCOPED_TRACE(absl::StrFormat("%s, %d threads", isa->name, threads));

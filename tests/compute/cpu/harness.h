@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "compute/cpu/isa.h"
+#include "graph/core/execution_options.h"
 #include "graph/core/graph_writer.h"
 #include "graph/ops/activation.h"
 
@@ -47,6 +48,7 @@ class Trial {
 
   // What `ExpectMatches` runs on. Tests of integer and 16-bit kernels set `AvailableLevels()`.
   std::vector<const Microkernels*> isas = AvailableIsas();
+  ExecutionOptions options;
   Graph graph;
   GraphWriter writer{graph};
 
