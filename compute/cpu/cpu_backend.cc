@@ -42,9 +42,8 @@ struct FactoryEntry {
 constexpr auto kFactories = std::to_array<FactoryEntry>({
     {IsNamed<kChannelsLastConv>, CreateDepthwiseConv},
     {IsNamed<kChannelsLastConv>, CreateGemmConv},
-  const HalfArithmetic* half = FindArithmetic(isa_, options.precision);
-  if (half == nullptr) SENNIT_RETURN_IF_ERROR(JoinConvs(graph));
-  LowerToHalf(graph, half);
+    {IsNamed<kJoinedConvs>, CreateJoinedConvs},
+    {IsNamed<kHalfConv>, CreateHalfConv},
     {IsNamed<kChannelsLastPool>, CreatePool},
     {IsOp<ops::MatMul>, CreateMatMul},
     {IsOp<ops::Gemm>, CreateGemm},
