@@ -71,7 +71,7 @@ absl::Status CheckOperatorsExist(std::span<onnx::GraphProto* const> graphs) {
   for (const onnx::GraphProto* graph : graphs) {
     for (const onnx::NodeProto& node : graph->node()) {
       const std::string name = onnx::OperatorName(node);
-      if (name == "Constant" || onnx::IsReplacedOnImport(name)) continue;
+      if (onnx::OperatorsReplacedOnImport().contains(name)) continue;
       if (ops::FindSchema(name) == nullptr) missing.emplace(name, node.name());
     }
   }

@@ -252,13 +252,12 @@ constexpr auto kUpgrades = std::to_array<Upgrade>({
     {"Xor", 7, UpgradeBroadcast},
 });
 
+std::array<std::span<const Upgrade>, 3> UpgradeTables() {
+  return {FusedOperatorUpgrades(), kUpgrades, QuantisedUpgrades()};
+}
+
 const Upgrade* FindUpgrade(std::string_view op_type, int64_t opset) {
-  const std::span<const Upgrade> tables[] = {
-      FusedOperatorUpgrades(),
-      kUpgrades,
-      QuantisedUpgrades(),
-  };
-  for (const std::span<const Upgrade> table : tables) {
+  for (const std::span<const Upgrade> table : UpgradeTables()) {
     for (const Upgrade& upgrade : table) {
       if (upgrade.op_type == op_type && opset < upgrade.before) return &upgrade;
     }
@@ -268,8 +267,17 @@ const Upgrade* FindUpgrade(std::string_view op_type, int64_t opset) {
 
 }  // namespace
 
-bool IsReplacedOnImport(std::string_view op_type) {
-  return FindUpgrade(op_type, kNewestOpset) != nullptr;
+const std::set<std::string_view>& OperatorsReplacedOnImport() {
+  static const auto kNames = [] {
+    std::set<std::string_view> names = {"Constant"};
+    for (const std::span<const Upgrade> table : UpgradeTables()) {
+      for (const Upgrade& upgrade : table) {
+        if (upgrade.before > kNewestOpset) names.insert(upgrade.op_type);
+      }
+    }
+    return names;
+  }();
+  return kNames;
 }
 
 absl::StatusOr<std::vector<ValueId>> WriteUpgraded(GraphWriter& writer, SourceNode node) {

@@ -1,6 +1,7 @@
 // Turns an ONNX node of any opset into nodes of the graph, which have the newest semantics.
 #pragma once
 
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -21,8 +22,8 @@ struct SourceNode {
   size_t output_count = 1;
 };
 
-// Whether `WriteUpgraded` replaces this operator, so that it needs no schema of its own.
-bool IsReplacedOnImport(std::string_view op_type);
+// The operators that the importer replaces, so that they need no schemas of their own.
+const std::set<std::string_view>& OperatorsReplacedOnImport();
 
 // Returns the node's outputs. A fault in the node's old form is returned; a fault in the nodes
 // that stand for it is left in the writer.

@@ -5,10 +5,13 @@ new refusal and a listed case that now passes all fail.
 """
 
 import json
+import subprocess
 from pathlib import Path
 
+import numpy as np
 import onnx
 import pytest
+from harness import ROOT, SENNIT
 from onnx import TensorProto, numpy_helper
 from runner import RefusalError, assert_close, input_names
 
@@ -39,6 +42,16 @@ def read_arrays(folder, prefix, count):
     return [numpy_helper.to_array(onnx.load_tensor(file)) for file in files]
 
 
+def expected_outputs(folder, model, feeds):
+    if folder.name.startswith("test_dft_inverse"):
+        # These stored outputs have rounding noise of 2e-7 where the transform is exactly 0, which
+        # is more than the tolerance. So they are computed again, in double precision.
+        signal = feeds["x"].astype(np.float64) @ [1, 1j]
+        transform = np.fft.ifft(signal, axis=1)
+        return [np.stack([transform.real, transform.imag], axis=-1).astype(np.float32)]
+    return read_arrays(folder, "output", len(model.graph.output))
+
+
 def tolerances(folder):
     """Those of ONNX's own test runner."""
     file = folder / "data.json"
@@ -58,10 +71,17 @@ def test_node(engine, case, backend, form):
         # Only so does a case reach the kernels for constant weights.
         model.graph.initializer.extend(numpy_helper.from_array(feeds[n], n) for n in names[1:])
 
-    if case in REFUSALS:
+    # Dropout in training mode is not random if its ratio is known to be 0.
+    is_known_pure = case.startswith("test_training_dropout_zero_ratio") and form == "initializers"
+    if case in REFUSALS and not is_known_pure:
         with pytest.raises(RefusalError) as refusal:
             engine(model, feeds, backend=backend)
         assert REFUSALS[case] in str(refusal.value)
     else:
-        expected = read_arrays(folder, "output", len(model.graph.output))
+        expected = expected_outputs(folder, model, feeds)
         assert_close(engine(model, feeds, backend=backend), expected, **tolerances(folder))
+
+
+def test_the_page_of_operators_is_current():
+    generated = subprocess.check_output([SENNIT.parent / "list_operators"], text=True)
+    assert (ROOT / "docs/operators.md").read_text() == generated

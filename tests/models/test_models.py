@@ -104,3 +104,23 @@ def test_vit_matches(served, batch):
 @pytest.mark.parametrize("shape", [(1, 224, 224), (1, 427, 640), (3, 193, 257)])
 def test_detr_matches(served, shape):
     assert_matches(served, {"pixel_values": photos(*shape)})
+
+
+def test_a_model_of_over_two_gibibytes(serve, repository, tmp_path):
+    rows, width = 600_000, 1024
+    table = np.memmap(tmp_path / "table.bin", np.float32, "w+", shape=(rows, width))
+    table[-1] = np.arange(width)
+    table.flush()
+    weights = onnx.TensorProto(name="table", data_type=onnx.TensorProto.FLOAT, dims=table.shape)
+    weights.data_location = onnx.TensorProto.EXTERNAL
+    weights.external_data.add(key="location", value="table.bin")
+    lookup = onnx.helper.make_node("Gather", ["table", "x"], ["y"])
+    ports = [networks.port("x", ["n"], "int64")], [networks.port("y", ["n", width])]
+    model = onnx.load_from_string(networks.model([lookup], *ports))
+    model.graph.initializer.append(weights)
+    (tmp_path / "model.onnx").write_bytes(model.SerializeToString())
+
+    server = serve(repository, "--cache-dir", tmp_path / "cache")
+    server.cli("deploy", tmp_path / "model.onnx", "--name", "large")
+    indices = np.array([rows - 1, 0])
+    np.testing.assert_array_equal(server.infer("large", x=indices), table[indices])
