@@ -81,7 +81,7 @@ absl::Status CpuBackend::Lower(Graph& graph, const ExecutionOptions& options) co
   SENNIT_RETURN_IF_ERROR(LowerToChannelsLast(graph));
   const HalfArithmetic* half = FindArithmetic(isa_, options.precision);
   if (half == nullptr) SENNIT_RETURN_IF_ERROR(JoinConvs(graph));
-  LowerToHalf(graph, half);
+  if (half != nullptr) LowerToHalf(graph, *half, options);
   return absl::OkStatus();
 }
 

@@ -4,6 +4,8 @@
 
 #include "compute/cpu/fused_tail.h"
 #include "compute/cpu/gemm/conv_rows.h"
+#include "compute/cpu/half/lower.h"
+#include "compute/cpu/winograd/conv.h"
 
 namespace sennit::cpu {
 namespace {
@@ -168,7 +170,13 @@ MaybeKernel CreateHalfProduct(const KernelRequest& request, const Microkernels& 
 }
 
 MaybeKernel CreateHalfConv(const KernelRequest& request, const Microkernels& isa) {
+  constexpr double kSpeedOverFloat32 = 2;
   const ConvProblem conv(request);
+  if (MayUseWinograd(request.graph, request.node, request.options)) {
+    MaybeKernel winograd =
+        CreateWinogradConv(request, isa, conv.output_channels, kSpeedOverFloat32);
+    if (!winograd.ok() || *winograd != nullptr) return winograd;
+  }
   return CreateHalfProduct(request, isa,
                            {.window = conv.window,
                             .groups = conv.groups,

@@ -215,10 +215,10 @@ class WinogradConv final : public IsaKernel {
 }  // namespace
 
 MaybeKernel CreateWinogradConv(const KernelRequest& request, const Microkernels& isa,
-                               size_t output_stride) {
+                               size_t output_stride, double rival_speed) {
   if (!request.options.winograd || !request.weight(ops::Conv::kWeights)) return nullptr;
   const ConvProblem conv(request);
-  const std::optional<WinogradTiling> tiling = ChooseWinogradTiling(conv, isa);
+  const std::optional<WinogradTiling> tiling = ChooseWinogradTiling(conv, isa, rival_speed);
   if (!tiling || CarriesRawInput(request.graph, request.node.inputs[ops::Conv::kInput])) {
     return nullptr;
   }

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "compute/cpu/half/lower.h"
 #include "compute/cpu/layout/channels_last.h"
 #include "compute/cpu/layout/join_convs.h"
 #include "graph/ops/convolution.h"
@@ -17,8 +18,9 @@ namespace {
 std::span<const ValueId> UnweightedInputs(const Node& node) {
   const std::span<const ValueId> inputs = node.inputs;
   // A fourth input is a fused residual.
-  if (node.op_type() == kChannelsLastConv || node.as<ops::MatMul>() != nullptr ||
-      node.as<ops::Gemm>() != nullptr || node.as<ops::ConvTranspose>() != nullptr) {
+  if (node.op_type() == kChannelsLastConv || node.op_type() == kHalfConv ||
+      node.as<ops::MatMul>() != nullptr || node.as<ops::Gemm>() != nullptr ||
+      node.as<ops::ConvTranspose>() != nullptr) {
     return inputs.subspan(std::min<size_t>(ops::Conv::kResidual, inputs.size()));
   }
   if (node.op_type() == kJoinedConvs || node.op_type() == "Shape") return {};

@@ -53,12 +53,13 @@ WinogradTiling::WinogradTiling(const ConvProblem& conv, const WinogradTransforms
       std::min(tiles, std::clamp(kBlockFloats / tile_floats, kFewBlockTiles, kManyBlockTiles));
 }
 
-std::optional<WinogradTiling> ChooseWinogradTiling(const ConvProblem& conv,
-                                                   const Microkernels& isa) {
+std::optional<WinogradTiling> ChooseWinogradTiling(const ConvProblem& conv, const Microkernels& isa,
+                                                   double rival_speed) {
   const ImageWindow& window = conv.window;
   if (conv.groups != 1 || !SuitsWinograd(window.y) || !SuitsWinograd(window.x)) return {};
   std::optional<WinogradTiling> best;
-  double least = ProductCost(conv, isa, window.output_pixels(), window.taps() * window.channels);
+  double least =
+      ProductCost(conv, isa, window.output_pixels(), window.taps() * window.channels) / rival_speed;
   for (const WinogradTransforms& size : isa.winograd->sizes) {
     const WinogradTiling tiling(conv, size, isa);
     const double cost = WinogradCost(conv, isa, tiling);

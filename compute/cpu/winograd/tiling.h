@@ -22,7 +22,8 @@ struct WinogradTiling {
 };
 
 // The cheapest tiling, or none if the window does not suit Winograd or a plain product is cheaper.
-std::optional<WinogradTiling> ChooseWinogradTiling(const ConvProblem& conv,
-                                                   const Microkernels& isa);
+// That product is `rival_speed` times as fast as one in float32.
+std::optional<WinogradTiling> ChooseWinogradTiling(const ConvProblem& conv, const Microkernels& isa,
+                                                   double rival_speed);
 
 }  // namespace sennit::cpu

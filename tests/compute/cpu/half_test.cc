@@ -49,7 +49,7 @@ class CpuHalf : public testing::TestWithParam<Precision> {
 
   static void ExpectExact(Trial& t, const std::vector<ValueId>& outputs, std::string_view method) {
     t.isas = {&Isa()};
-    t.options.precision = GetParam();
+    t.options = {.precision = GetParam(), .winograd = false};
     t.ExpectMatches(outputs, absl::StrFormat("%s in %s", method, ToString(Type())));
   }
 
@@ -110,6 +110,16 @@ TEST_P(CpuHalf, OnlyTensorsBetweenConvolutionsAreNarrow) {
     if (node.op_type().ends_with("Conv")) types.push_back(t.graph.info(node.outputs[0]).type);
   }
   EXPECT_EQ(types, (std::vector{Type(), DataType::kFloat32, Type(), DataType::kFloat32}));
+}
+
+TEST_P(CpuHalf, LargeMapsStillUseWinograd) {
+  Trial t(1);
+  ValueId y = t.Input(WholeNumbers(t, {1, 2, 16, 16}));
+  y = AddWholeConv(t, y, 96, ClippedSquareWindow(1));
+  y = AddWholeConv(t, y, 96, ClippedSquareWindow(3));
+  t.isas = {&Isa()};
+  t.options.precision = GetParam();
+  t.ExpectMatches({y}, "winograd", 100);
 }
 
 TEST_P(CpuHalf, MatrixProducts) {
