@@ -14,7 +14,14 @@ namespace sennit::cpu::HWY_NAMESPACE {
 struct MaxReduction {
   static constexpr float kIdentity = -std::numeric_limits<float>::infinity();
   static HWY_INLINE Vec Combine(Vec total, Vec value) {
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
+    // Max returns its second operand if either is a NaN.
+    return hn::IfThenElse(hn::IsNaN(value), value, hn::Max(value, total));
+#elif HWY_TARGET == HWY_NEON
+    return Vec(vmaxq_f32(total.raw, value.raw));
+#else
     return hn::IfThenElse(hn::Or(value > total, hn::IsNaN(value)), value, total);
+#endif
   }
 };
 
