@@ -42,6 +42,39 @@ struct WinogradF2 {
   }
 };
 
+// Interpolates at 0, 1, -1, 2 and infinity.
+struct WinogradF3 {
+  static constexpr size_t kTile = 3;
+  static constexpr size_t kPatch = 5;
+
+  static HWY_INLINE void Filter(const Vec (&g)[kWinogradKernel], Vec (&u)[kPatch]) {
+    const Vec even = g[0] + g[2];
+    u[0] = g[0] * Splat(0.5F);
+    u[1] = (even + g[1]) * Splat(-0.5F);
+    u[2] = (even - g[1]) * Splat(-1.F / 6);
+    u[3] = AddScaled(AddScaled(g[0], 2, g[1]), 4, g[2]) * Splat(1.F / 6);
+    u[4] = g[2];
+  }
+
+  static HWY_INLINE void Input(const Vec (&d)[kPatch], Vec (&v)[kPatch]) {
+    const Vec upper = SubtractScaled(d[3], 2, d[2]);
+    const Vec lower = SubtractScaled(d[2], 2, d[1]);
+    const Vec odd = d[3] - d[1];
+    v[0] = SubtractScaled(odd, 2, d[2] - d[0]);
+    v[1] = upper + lower;
+    v[2] = upper - lower;
+    v[3] = odd;
+    v[4] = SubtractScaled(d[4] - d[2], 2, odd);
+  }
+
+  static HWY_INLINE void Output(const Vec (&m)[kPatch], Vec (&y)[kTile]) {
+    const Vec even = m[1] + m[2];
+    y[0] = m[0] + even + m[3];
+    y[1] = AddScaled(m[1] - m[2], 2, m[3]);
+    y[2] = AddScaled(even + m[4], 4, m[3]);
+  }
+};
+
 // Interpolates at 0, a, -a, b, -b and infinity. A pair on either side of 1 amplifies rounding
 // errors less than the usual 1 and 2, and the powers of these two are exact.
 struct WinogradF4 {
@@ -211,7 +244,7 @@ inline constexpr WinogradTransforms kTransformsOf{F::kTile, TransformFilters<F>,
                                                   TransformTile<F>};
 
 inline constexpr WinogradMicrokernels kWinograd{
-    {kTransformsOf<WinogradF2>, kTransformsOf<WinogradF4>}};
+    {kTransformsOf<WinogradF2>, kTransformsOf<WinogradF3>, kTransformsOf<WinogradF4>}};
 
 }  // namespace sennit::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

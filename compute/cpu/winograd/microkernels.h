@@ -39,7 +39,7 @@ struct WinogradTransforms {
 };
 
 struct WinogradMicrokernels {
-  std::array<WinogradTransforms, 2> sizes;
+  std::array<WinogradTransforms, 3> sizes;
 };
 
 }  // namespace sennit::cpu

@@ -42,14 +42,21 @@ void CheckWinograd(Trial& t, const Shape& output, int64_t channels, std::string_
 
 TEST(CpuWinograd, LargeTiles) {
   Sweep(10, [](Trial& t) {
-    const Shape output{2, t.Between(13, 70), t.Between(11, 12), t.Between(17, 20)};
+    const Shape output{2, t.Between(13, 70), t.Between(7, 8), t.Between(19, 20)};
     CheckWinograd(t, output, t.Between(24, 35), "winograd F(4,3)");
+  });
+}
+
+TEST(CpuWinograd, MiddleTiles) {
+  Sweep(8, [](Trial& t) {
+    const Shape output{3, t.Between(13, 70), t.Between(5, 6), t.OneOf({6, 9})};
+    CheckWinograd(t, output, t.Between(40, 50), "winograd F(3,3)");
   });
 }
 
 TEST(CpuWinograd, SmallTiles) {
   Sweep(8, [](Trial& t) {
-    const Shape output{t.Between(4, 5), t.Between(13, 70), 2, t.Between(9, 12)};
+    const Shape output{t.Between(4, 5), t.Between(13, 70), 2, t.OneOf({7, 8, 10})};
     CheckWinograd(t, output, t.Between(40, 50), "winograd F(2,3)");
   });
 }
