@@ -14,3 +14,9 @@ file(GLOB microkernels cpu/avx2/*.cc cpu/avx512/*.cc cpu/neon/*.cc cpu/portable/
 set_source_files_properties(${microkernels} PROPERTIES
   SKIP_UNITY_BUILD_INCLUSION ON
   COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>")
+
+# The compiler vectorises their marked loops, and those with a choice only if no float traps.
+file(GLOB glue_microkernels cpu/*/glue.cc)
+set_source_files_properties(${glue_microkernels} PROPERTIES
+  SKIP_UNITY_BUILD_INCLUSION ON
+  COMPILE_OPTIONS "-fopenmp-simd;-fno-trapping-math")

@@ -3,6 +3,8 @@
 #include <array>
 #include <cstdlib>
 
+#include "compute/cpu/glue/factories.h"
+#include "compute/cpu/glue/sweeps.h"
 #include "compute/cpu/half/lower.h"
 #include "compute/cpu/half/product.h"
 #include "compute/cpu/isa.h"
@@ -14,10 +16,8 @@
 #include "compute/reference/reference_backend.h"
 #include "graph/ops/attention.h"
 #include "graph/ops/matmul.h"
-#include "graph/ops/movement.h"
 #include "graph/ops/normalisation.h"
 #include "graph/ops/recurrent.h"
-#include "graph/ops/reduction.h"
 #include "graph/ops/standardisation.h"
 
 namespace sennit::cpu {
@@ -56,10 +56,7 @@ constexpr auto kFactories = std::to_array<FactoryEntry>({
     {IsOp<ops::LayerNormalization>, CreateLayerNorm},
     {IsOp<ops::GroupNormalization>, CreateGroupNorm},
     {IsOp<ops::Recurrent>, CreateRecurrent},
-    {IsOp<ops::Reduce>, CreateReduce},
-    {IsOp<ops::Transpose>, CreateTranspose},
-    {IsOp<ops::Concat>, CreateConcat},
-    {IsOp<ops::Split>, CreateSplit},
+    {IsOp<Operator>, CreateGlue},
 });
 
 }  // namespace
@@ -78,9 +75,13 @@ absl::Status CpuBackend::Supports(const Graph& /*graph*/, const Node& node) cons
 }
 
 absl::Status CpuBackend::Lower(Graph& graph, const ExecutionOptions& options) const {
+  SENNIT_RETURN_IF_ERROR(WidenHalfArithmetic(graph));
+  SENNIT_RETURN_IF_ERROR(ExpandChannelNorms(graph));
   SENNIT_RETURN_IF_ERROR(LowerToChannelsLast(graph));
   const HalfArithmetic* half = FindArithmetic(isa_, options.precision);
   if (half == nullptr) SENNIT_RETURN_IF_ERROR(JoinConvs(graph));
+  // After the other fusions, from which it would hide element-wise nodes.
+  SENNIT_RETURN_IF_ERROR(FuseElementwiseChains(graph, isa_));
   if (half != nullptr) LowerToHalf(graph, *half, options);
   return absl::OkStatus();
 }

@@ -4,6 +4,7 @@
 
 #include "compute/reference/families.h"
 #include "compute/reference/indexing.h"
+#include "compute/reference/padding.h"
 #include "graph/ops/axes.h"
 
 namespace sennit::reference {
@@ -92,17 +93,6 @@ int64_t PadSource(ops::Pad::Mode mode, int64_t at, int64_t extent) {
   return phase < extent ? phase : period - phase;
 }
 
-Ints PadCoordinates(ops::Pad::Mode mode, int64_t extent, int64_t before, int64_t after) {
-  const int64_t first = std::max<int64_t>(-before, 0);
-  const int64_t kept = extent - first + std::min<int64_t>(after, 0);
-  Ints coordinates = Sequence(extent + before + after, -before - first);
-  for (int64_t& at : coordinates) {
-    const int64_t source = PadSource(mode, at, kept);
-    at = source == kOutside ? kOutside : first + source;
-  }
-  return coordinates;
-}
-
 absl::Status RunPad(const ops::Pad& op, const Call& call) {
   using enum ops::Pad::Input;
   const Tensor& input = call.inputs[kInput];
@@ -124,6 +114,17 @@ absl::Status RunPad(const ops::Pad& op, const Call& call) {
 }
 
 }  // namespace
+
+Ints PadCoordinates(ops::Pad::Mode mode, int64_t extent, int64_t before, int64_t after) {
+  const int64_t first = std::max<int64_t>(-before, 0);
+  const int64_t kept = extent - first + std::min<int64_t>(after, 0);
+  Ints coordinates = Sequence(extent + before + after, -before - first);
+  for (int64_t& at : coordinates) {
+    const int64_t source = PadSource(mode, at, kept);
+    at = source == kOutside ? kOutside : first + source;
+  }
+  return coordinates;
+}
 
 void AddMovement(Implementations& implementations) {
   implementations.Add("Concat", RunConcat);

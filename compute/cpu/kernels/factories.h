@@ -25,10 +25,6 @@ KernelFactory CreateActivation;
 KernelFactory CreateUnary;
 KernelFactory CreateBinary;
 KernelFactory CreateSoftmax;
-KernelFactory CreateReduce;
-KernelFactory CreateTranspose;
-KernelFactory CreateConcat;
-KernelFactory CreateSplit;
 
 // A kernel that runs on one instruction set's microkernels, and is named after it.
 class IsaKernel : public Kernel {

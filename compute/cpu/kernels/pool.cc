@@ -1,15 +1,14 @@
-// Max and average pooling, and the reductions that have the same form.
+// Max and average pooling.
 #include <algorithm>
 
 #include "compute/cpu/kernels/factories.h"
 #include "compute/cpu/kernels/image_window.h"
 #include "graph/ops/pooling.h"
-#include "graph/ops/reduction.h"
 
 namespace sennit::cpu {
 namespace {
 
-enum class Summary : uint8_t { kMax, kSum, kMean, kMeanWithPads };
+enum class Summary : uint8_t { kMax, kMean, kMeanWithPads };
 
 class PoolKernel final : public IsaKernel {
  public:
@@ -38,7 +37,6 @@ class PoolKernel final : public IsaKernel {
 
   // One axis's factor in the divisor.
   size_t Counted(const ops::WindowAxis& axis, int64_t output, Range inside) const {
-    if (summary_ == Summary::kSum) return 1;
     if (summary_ == Summary::kMean) return inside.size();
     return TapsBetween(axis, output, -axis.pad_begin, axis.input + axis.pad_end).size();
   }
@@ -82,33 +80,6 @@ MaybeKernel CreatePool(const KernelRequest& request, const Microkernels& isa) {
   return std::make_unique<PoolKernel>(isa,
                                       pool.kind == ops::Pool::Kind::kMax ? Summary::kMax : mean,
                                       ImageWindow(input, pool.Geometry(input)));
-}
-
-// A sum or mean over neighbouring axes is a global pool, whose channels are the axes after them.
-MaybeKernel CreateReduce(const KernelRequest& request, const Microkernels& isa) {
-  using Function = ops::Reduce::Function;
-  const auto& reduce = *request.node.as<ops::Reduce>();
-  if (request.type(0) != DataType::kFloat32 || !request.has(1) ||
-      (reduce.function != Function::kSum && reduce.function != Function::kMean)) {
-    return nullptr;
-  }
-  const Shape shape = request.shape(0);
-  const std::vector<bool> reduced =
-      reduce.ReducedAxes(shape.size(), ToVector<int64_t>(request.inputs[1]->constant));
-  const auto first = std::find(reduced.begin(), reduced.end(), true);
-  const auto last = std::find(first, reduced.end(), false);
-  if (last == reduced.end() || std::find(last, reduced.end(), true) != reduced.end())
-    return nullptr;
-
-  const auto before = std::span(shape).first(first - reduced.begin());
-  const auto axes = std::span(shape).subspan(before.size(), last - first);
-  const int64_t height = axes[0];
-  const int64_t width = ElementCount(axes.subspan(1));
-  const ImageWindow window(
-      {ElementCount(before), ElementCount(std::span(shape).subspan(before.size() + axes.size()))},
-      {{.input = height, .kernel = height}, {.input = width, .kernel = width}});
-  return std::make_unique<PoolKernel>(
-      isa, reduce.function == Function::kSum ? Summary::kSum : Summary::kMean, window);
 }
 
 }  // namespace sennit::cpu

@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
+#include <utility>
 
 #include "compute/cpu/layout/channels_last.h"
+#include "compute/cpu/layout/origins.h"
+#include "compute/cpu/layout/shuffle.h"
 #include "graph/ops/axes.h"
 #include "graph/ops/convolution.h"
 #include "graph/ops/elementwise.h"
@@ -12,12 +15,12 @@
 #include "graph/ops/normalisation.h"
 #include "graph/ops/pooling.h"
 #include "graph/ops/reduction.h"
+#include "graph/ops/resize.h"
+#include "graph/passes/patterns.h"
 #include "graph/passes/rules.h"
 
 namespace sennit::cpu {
 namespace {
-
-bool IsImageRank(size_t rank) { return rank == 3 || rank == 4; }
 
 // The channels-last form of each value that needed a Transpose of its own.
 using Twins = std::map<ValueId, ValueId>;
@@ -33,10 +36,18 @@ class LayoutRule {
     if (const auto* pool = node_.as<ops::Pool>()) return WrapPool(*pool);
     if (node_.as<ops::Transpose>() != nullptr) return passes::MergeTransposes(rewriter_, node_);
 
+    if (SinkThroughShuffle()) return;
+
     rank_ = RankOfChannelsLastInput();
     if (rank_ == 0) return;
     if (IsElementwise()) return SinkThroughElementwise();
     if (const auto* reduce = node_.as<ops::Reduce>()) return SinkThroughReduce(*reduce);
+    if (const auto* resize = node_.as<ops::Resize>()) return SinkThroughResize(*resize);
+    if (const auto* extreme = node_.as<ops::ArgExtreme>()) return SinkThroughArgExtreme(*extreme);
+    if (node_.as<ops::Pad>() != nullptr) return SinkWithAxes(ops::Pad::kAxes, rank_);
+    if (node_.as<ops::Slice>() != nullptr) return SinkThroughSlice();
+    if (node_.op_type() == "Shape") return SinkThroughShape();
+    if (node_.schema->kind == OperatorKind::kView) return SinkThroughView();
     if (const auto* concat = node_.as<ops::Concat>()) {
       return SinkAlongAxis(concat->axis, node_.inputs.size());
     }
@@ -53,14 +64,7 @@ class LayoutRule {
     return dims ? dims->size() : 0;
   }
 
-  // The channels-last value that `value` is a Transpose of, or `kNoValue`.
-  ValueId Peel(ValueId value) const {
-    const Node* producer = rewriter_.Producer(value, "Transpose");
-    if (producer == nullptr) return kNoValue;
-    const Ints& perm = producer->as<ops::Transpose>()->perm;
-    const bool fits = IsImageRank(perm.size()) && perm == ToChannelsFirst(perm.size());
-    return fits ? producer->inputs[0] : kNoValue;
-  }
+  ValueId Peel(ValueId value) const { return ChannelsLastSource(rewriter_, value); }
 
   // 0 unless some input can be peeled and has the highest rank of all, which must be known.
   size_t RankOfChannelsLastInput() const {
@@ -165,6 +169,91 @@ class LayoutRule {
     rewriter_.Replace(std::move(outputs));
   }
 
+  // Where `axes` are in the channels-last layout. No axes stand for the first `count`.
+  Ints MovedAxes(Ints axes, size_t count) const {
+    const Ints places = ToChannelsFirst(rank_);
+    if (axes.empty()) return {places.begin(), places.begin() + count};
+    for (int64_t& axis : axes) axis = places[ops::AxisIndex(axis, rank_)];
+    return axes;
+  }
+
+  void SinkThroughResize(const ops::Resize& resize) {
+    std::vector<ValueId> inputs = node_.inputs;
+    inputs[0] = ChannelsLastForm(inputs[0]);
+    Attributes attributes = node_.attributes;
+    attributes["axes"] = MovedAxes(resize.axes, rank_);
+    ReplaceWithChannelsLast({rewriter_.Add("Resize", std::move(inputs), std::move(attributes))});
+  }
+
+  // For an operator with an optional input that says which axes its other lists are about.
+  void SinkWithAxes(size_t axes_input, size_t default_count) {
+    const std::optional<Ints> axes = passes::ConstantList(rewriter_, node_.input(axes_input));
+    if (!axes || Peel(node_.inputs[0]) == kNoValue) return;
+    if (axes->empty() && node_.input(axes_input) != kNoValue) return;
+    Node moved = node_;
+    moved.inputs.resize(std::max(moved.inputs.size(), axes_input + 1), kNoValue);
+    moved.inputs[0] = Peel(node_.inputs[0]);
+    moved.inputs[axes_input] = rewriter_.Constant(Tensor::Vector(MovedAxes(*axes, default_count)));
+    ReplaceWithChannelsLast(rewriter_.AddNode(std::move(moved)));
+  }
+
+  void SinkThroughSlice() {
+    const std::optional<Shape> starts = rewriter_.info(node_.inputs[ops::Slice::kStarts]).shape();
+    if (starts && std::cmp_less_equal(ElementCount(*starts), rank_)) {
+      SinkWithAxes(ops::Slice::kAxes, ElementCount(*starts));
+    }
+  }
+
+  void SinkThroughArgExtreme(const ops::ArgExtreme& extreme) {
+    if (extreme.keep_dims) return SinkAlongAxis(extreme.axis, 1);
+    if (ops::AxisIndex(extreme.axis, rank_) != 1) return;
+    Attributes attributes = node_.attributes;
+    attributes["axis"] = int64_t{-1};
+    rewriter_.Replace(rewriter_.Add(node_.op_type(), {Peel(node_.inputs[0])}, attributes));
+  }
+
+  // Otherwise the Transpose would run only to have its shape read.
+  void SinkThroughShape() {
+    const auto bound = [&](std::string_view name, int64_t fallback) {
+      return Ints{AttributeReader(node_.attributes).Get<int64_t>(name, fallback)};
+    };
+    const auto rank = static_cast<int64_t>(rank_);
+    const ops::Slice::Range range =
+        ops::Slice::Ranges({rank}, bound("start", 0), bound("end", rank), {}, {})[0];
+    const Ints places = ToChannelsFirst(rank_);
+    const Ints wanted(places.begin() + range.start, places.begin() + range.start + range.count);
+    const ValueId shape = rewriter_.Add("Shape", {Peel(node_.inputs[0])});
+    rewriter_.Replace(rewriter_.Add("Gather", {shape, rewriter_.Constant(Tensor::Vector(wanted))}));
+  }
+
+  // A view that only regroups the spatial axes is a view in either layout.
+  void SinkThroughView() {
+    static const OperatorSchema kView{
+        .name = "cpu.View",
+        .types = kFixedSizeTypes,
+        .inputs = {kData, Optional(DecidesShape(Of(DataType::kInt64)))},
+        .kind = OperatorKind::kView};
+    const ValueId source = Peel(node_.inputs[0]);
+    if (source == kNoValue || !IsImageRank(Rank(node_.outputs[0]))) return;
+    const Dims& from = *rewriter_.info(node_.inputs[0]).dims;
+    const Dims& to = *rewriter_.info(node_.outputs[0]).dims;
+    if (!(from[0] == to[0] && from[1] == to[1])) return;
+    rank_ = to.size();
+    Node view = node_;
+    view.schema = &kView;
+    view.op = std::make_shared<ChannelsLast>(node_.op, std::vector<size_t>{0});
+    view.inputs[0] = source;
+    ReplaceWithChannelsLast(rewriter_.AddNode(std::move(view)));
+  }
+
+  bool SinkThroughShuffle() {
+    const ValueId shuffled = ShuffleChannelsLast(rewriter_, node_);
+    if (shuffled == kNoValue) return false;
+    rank_ = Rank(shuffled);
+    ReplaceWithChannelsLast({shuffled});
+    return true;
+  }
+
   Rewriter& rewriter_;
   const Node& node_;
   Twins& twins_;
@@ -191,19 +280,10 @@ void ReplaceTransposeByView(Rewriter& rewriter, const Node& node) {
 
 absl::Status LowerToChannelsLast(Graph& graph) {
   Twins twins;
-  // A node would inherit the names on each Transpose that it cancels, and so those of all the nodes
-  // before it. Instead, each new value's producer stands for the node that it was added for.
-  const size_t old_values = graph.values.size();
-  std::vector<Origin> origins(old_values);
-  const auto rule = [&](Rewriter& rewriter, const Node& node) {
+  SENNIT_RETURN_IF_ERROR(RewriteKeepingOrigins(graph, [&](Rewriter& rewriter, const Node& node) {
     LayoutRule(rewriter, node, twins).Apply();
-    origins.resize(graph.values.size(), node.origin);
-  };
-  SENNIT_RETURN_IF_ERROR(Rewrite(graph, rule).status());
-  for (Node& node : graph.nodes) {
-    const size_t output = node.outputs[0];
-    if (output >= old_values) node.origin = origins[output];
-  }
+  }));
+  SENNIT_RETURN_IF_ERROR(RewriteKeepingOrigins(graph, passes::MergeTransposes));
   return Rewrite(graph, ReplaceTransposeByView).status();
 }
 

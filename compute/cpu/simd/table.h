@@ -12,6 +12,7 @@ namespace sennit::cpu::HWY_NAMESPACE {
 
 extern const WinogradMicrokernels kWinogradMicrokernels;
 extern const SequenceMicrokernels kSequenceMicrokernels;
+extern const GlueMicrokernels kGlueMicrokernels;
 
 // `Tiles` is described in gemm.h.
 template <typename Tiles>
@@ -29,7 +30,8 @@ consteval Microkernels MakeMicrokernels(std::string_view name) {
           .binary = Binary,
           .transpose = Transpose,
           .winograd = &kWinogradMicrokernels,
-          .sequence = &kSequenceMicrokernels};
+          .sequence = &kSequenceMicrokernels,
+          .glue = &kGlueMicrokernels};
 }
 
 }  // namespace sennit::cpu::HWY_NAMESPACE

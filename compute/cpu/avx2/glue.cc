@@ -1,0 +1,8 @@
+#define HWY_BASELINE_TARGETS HWY_AVX2
+#include "compute/cpu/glue/simd/table.h"
+
+namespace sennit::cpu::HWY_NAMESPACE {
+
+extern constinit const GlueMicrokernels kGlueMicrokernels = glue::MakeTable();
+
+}  // namespace sennit::cpu::HWY_NAMESPACE

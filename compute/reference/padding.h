@@ -1,0 +1,11 @@
+// Where Pad takes its elements from.
+#pragma once
+
+#include "graph/ops/movement.h"
+
+namespace sennit::reference {
+
+// For each output position along an axis, the input position, or -1 for the constant.
+Ints PadCoordinates(ops::Pad::Mode mode, int64_t extent, int64_t before, int64_t after);
+
+}  // namespace sennit::reference
