@@ -8,9 +8,9 @@ namespace sennit::cpu {
 namespace {
 
 // An L2 of 1 MiB holds a block of A, a slab of a panel and the next slab. On Zen 5, halving the
-// block or doubling the slab makes no measurable difference.
+// block makes no measurable difference, and cutting a depth of 768 in two costs about 2%.
 constexpr size_t kBlockOfAFloats = size_t{96} * 1024;
-constexpr size_t kSlabDepth = 512;
+constexpr size_t kSlabDepth = 768;
 // Fewer rows than this do not repay reading B again.
 constexpr size_t kFewTaskRows = 64;
 constexpr size_t kManyTaskRows = 240;

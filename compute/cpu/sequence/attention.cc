@@ -5,9 +5,11 @@
 #include "graph/ops/attention.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 
+#include "compute/cpu/fused_tail.h"
 #include "compute/cpu/gemm/panels.h"
 #include "compute/cpu/kernels/strided_loop.h"
 #include "compute/cpu/sequence/factories.h"
@@ -39,6 +41,15 @@ struct HeadLayout {
   size_t head_stride;
   size_t row_stride;
 };
+
+// The rows of a head may lie too far apart for the processor to foresee them.
+void Prefetch(const float* matrix, size_t rows, size_t columns, size_t stride) {
+  for (size_t row = 0; row < rows; ++row) {
+    for (size_t i = 0; i < columns; i += kAlignment / sizeof(float)) {
+      __builtin_prefetch(matrix + (row * stride) + i, 0, 2);
+    }
+  }
+}
 
 // Keys or values. They are read from the output that joins them to their past, if there is one.
 class KeyOperand {
@@ -96,7 +107,8 @@ class AttentionKernel final : public IsaKernel {
         key_panels_(isa, 1, query_.size, key_count),
         value_panels_(isa, 1, key_count, output_.size) {
     traits_.thread_scratch_bytes =
-        (key_panels_.size() + value_panels_.size() + (kBlockRows * key_count)) * sizeof(float);
+        (key_panels_.size() + value_panels_.size() + (kBlockRows * AlignUp(key_count, isa.lanes))) *
+        sizeof(float);
     if (!request.has(Attention::kMask)) return;
     Shape rows = request.shape(Attention::kMask);
     rows.pop_back();
@@ -104,12 +116,15 @@ class AttentionKernel final : public IsaKernel {
                           static_cast<int64_t>(query_.length)});
     mask_rows_ = StridedLoop::Broadcasting(all_rows, rows, rows);
     mask_stride_ = rows.empty() || rows.back() == 1 ? 0 : key_count;
-    mask_is_bool_ = request.type(Attention::kMask) == DataType::kBool;
+    if (request.type(Attention::kMask) != DataType::kBool) return;
+    mask_flags_ = ElementCount(request.shape(Attention::kMask));
+    traits_.scratch_bytes = mask_flags_ * sizeof(float);
   }
 
   absl::Status Run(const KernelArgs& args) const override {
     key_.Join(args, batch_);
     value_.Join(args, batch_);
+    const float* mask = AdditiveMask(args);
     const size_t key_heads = batch_ * key_.layout().heads;
     const size_t sharers = query_.heads / key_.layout().heads;
     const size_t blocks = DivideUp(query_.length, kBlockRows);
@@ -131,6 +146,7 @@ class AttentionKernel final : public IsaKernel {
                       .queries = {first, std::min(first + kBlockRows, query_.length)},
                       .keys = keys,
                       .values = values,
+                      .mask = mask,
                       .scores = values + value_panels_.size()});
       }
     });
@@ -148,6 +164,7 @@ class AttentionKernel final : public IsaKernel {
     Range queries;
     const float* keys;
     const float* values;
+    const float* mask;
     float* scores;
   };
 
@@ -163,6 +180,7 @@ class AttentionKernel final : public IsaKernel {
       const size_t length = key_panels_.RowLength(panel);
       float* to = packed + key_panels_.Offset(panel);
       if (columns.size() < length) std::fill_n(to, query_.size * length, 0.F);
+      Prefetch(keys + (columns.begin * stride), columns.size(), query_.size, stride);
       isa_.transpose(keys + (columns.begin * stride), stride, columns.size(), query_.size, to,
                      length);
     }
@@ -195,7 +213,7 @@ class AttentionKernel final : public IsaKernel {
     const size_t visible =
         std::max<size_t>(VisibleKeys(args, block.head, block.queries.end - 1), 1);
     const size_t panels = DivideUp(visible, key_panels_.ColumnsOf(0).size());
-    const size_t width = key_panels_.ColumnsOf(panels - 1).end;
+    const size_t stride = AlignUp(key_panels_.ColumnsOf(panels - 1).end, isa_.lanes);
     const size_t rows = block.queries.size();
     MultiplyByPanels(
         key_panels_, panels,
@@ -205,27 +223,18 @@ class AttentionKernel final : public IsaKernel {
          .a_stride = query_.row_stride,
          .b = block.keys,
          .c = block.scores,
-         .c_stride = width});
-    if (op_.softcap > 0) {
-      isa_.activate({ops::Activation::Kind::kTanh}, block.scores, rows * width, block.scores);
-      Scale(block.scores, rows * width, op_.softcap);
-    }
-    if (mask_rows_) ApplyMask(args, block, width);
-    for (size_t row = 0; row < rows; ++row) {
-      float* scores = block.scores + (row * width);
-      std::fill(scores + VisibleKeys(args, block.head, block.queries.begin + row), scores + width,
-                kHidden);
-    }
-    isa_.sequence->softmax_rows({.input = block.scores,
-                                 .output = block.scores,
-                                 .rows = rows,
-                                 .length = width,
-                                 .zero_hidden_rows = op_.zero_hidden_rows});
+         .c_stride = stride});
+    const size_t next = std::min(block.queries.end + kBlockRows, query_.length);
+    Prefetch(args.input<float>(Attention::kQuery) + query_.Offset(block.head, block.queries.end),
+             next - block.queries.end, query_.size, query_.row_stride);
+    Prefetch(args.output<float>() + output_.Offset(block.head, block.queries.begin), rows,
+             output_.size, output_.row_stride);
+    Weigh(args, block, visible, stride);
     MultiplyByPanels(value_panels_, value_panels_.count(),
                      {.rows = rows,
                       .depth = visible,
                       .a = block.scores,
-                      .a_stride = width,
+                      .a_stride = stride,
                       .b = block.values,
                       .c = args.output<float>() + output_.Offset(block.head, block.queries.begin),
                       .c_stride = output_.row_stride});
@@ -242,21 +251,40 @@ class AttentionKernel final : public IsaKernel {
     }
   }
 
-  void ApplyMask(const KernelArgs& args, const Block& block, size_t width) const {
-    const size_t first = mask_rows_->At((block.head * query_.length) + block.queries.begin)[0] *
-                         key_panels_.columns();
-    if (!mask_is_bool_) {
-      return isa_.binary(
-          ops::Binary::Function::kAdd, {.data = block.scores, .row_stride = width},
-          {.data = args.input<float>(Attention::kMask) + first, .row_stride = mask_stride_},
-          block.queries.size(), width, block.scores);
+  // Null if there is no mask.
+  const float* AdditiveMask(const KernelArgs& args) const {
+    if (mask_flags_ == 0) return args.input<float>(Attention::kMask);
+    static constexpr std::array kTerms{kHidden, 0.F};
+    const auto* shown = args.input<uint8_t>(Attention::kMask);
+    auto* terms = reinterpret_cast<float*>(args.scratch);
+    ParallelRanges(args.pool, mask_flags_, 1, [&](Range some) {
+      for (size_t i = some.begin; i < some.end; ++i) terms[i] = kTerms[shown[i] != 0 ? 1 : 0];
+    });
+    return terms;
+  }
+
+  // Turns the scores of the first `visible` keys into weights.
+  void Weigh(const KernelArgs& args, const Block& block, size_t visible, size_t stride) const {
+    const size_t rows = block.queries.size();
+    for (size_t row = 0; row < rows; ++row) {
+      float* scores = block.scores + (row * stride);
+      if (op_.softcap > 0) {
+        isa_.activate({ops::Activation::Kind::kTanh}, scores, visible, scores);
+        Scale(scores, visible, op_.softcap);
+      }
+      std::fill(scores + VisibleKeys(args, block.head, block.queries.begin + row), scores + visible,
+                kHidden);
     }
-    for (size_t row = 0; row < block.queries.size(); ++row) {
-      const uint8_t* shown = args.input<uint8_t>(Attention::kMask) + first + (row * mask_stride_);
-      float* scores = block.scores + (row * width);
-      for (size_t key = 0; key < width; ++key)
-        scores[key] = shown[key] != 0 ? scores[key] : kHidden;
-    }
+    const size_t mask_row = mask_rows_.At((block.head * query_.length) + block.queries.begin)[0];
+    isa_.sequence->softmax_rows(
+        {.input = block.scores,
+         .output = block.scores,
+         .rows = rows,
+         .length = visible,
+         .stride = stride,
+         .addend = OffsetOrNull(block.mask, mask_row * key_panels_.columns()),
+         .addend_stride = mask_stride_,
+         .zero_hidden_rows = op_.zero_hidden_rows});
   }
 
   const Attention& op_;
@@ -271,9 +299,10 @@ class AttentionKernel final : public IsaKernel {
   Panels key_panels_;
   Panels value_panels_;
   // The mask's row for each query of the batch.
-  std::optional<StridedLoop> mask_rows_;
+  StridedLoop mask_rows_;
   size_t mask_stride_ = 0;
-  bool mask_is_bool_ = false;
+  // The elements of a BOOL mask.
+  size_t mask_flags_ = 0;
 };
 
 }  // namespace

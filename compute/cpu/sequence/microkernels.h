@@ -21,12 +21,17 @@ struct StandardisedRows {
   bool centred = true;
 };
 
-// A dense matrix that is not empty.
+// The softmax of each row of `input + addend`. Rows are not empty.
 struct SoftmaxRows {
   const float* input = nullptr;
   float* output = nullptr;
   size_t rows = 0;
   size_t length = 0;
+  // Between the rows of the input, and those of the output.
+  size_t stride = 0;
+  // May be null.
+  const float* addend = nullptr;
+  size_t addend_stride = 0;
   bool logarithm = false;
   // A row of minus infinities gives zeros rather than NaN.
   bool zero_hidden_rows = false;

@@ -66,6 +66,7 @@ class SoftmaxKernel final : public IsaKernel {
                                    .output = args.output<float>() + (rows.begin * length_),
                                    .rows = rows.size(),
                                    .length = length_,
+                                   .stride = length_,
                                    .logarithm = logarithm_});
     });
   }

@@ -2,6 +2,7 @@
 // every float: infinities give the limit and a NaN stays a NaN.
 #pragma once
 
+#include <array>
 #include <numbers>
 
 #include "compute/cpu/simd/vector.h"
@@ -93,12 +94,63 @@ HWY_INLINE Vec Erf(Vec x) {
   return hn::IfThenElse(hn::Abs(x) < Splat(0.5F), series, far);
 }
 
-// The polynomial is a minimax fit to the logarithm of the normal distribution's tail, and keeps
-// falling beyond the fitted [0, 6]. It adds an absolute error of 4e-8 to that of rounding.
+// `NormalTail(a)` is the chance that a standard normal variable exceeds a >= 0, to within 2e-7.
+#if HWY_TARGET == HWY_AVX3
+
+// Taylor's series around 32 points, whose coefficients one instruction looks up in two registers.
+// The last point stands for all beyond it, and gives 0.
+inline constexpr float kTailSpacing = 0.1875F;
+inline constexpr auto kTailSeries = [] {
+  std::array<std::array<float, 2 * kLanes>, 5> series{};
+  for (size_t point = 0; point + 1 < 2 * kLanes; ++point) {
+    const double a = static_cast<double>(point) * kTailSpacing;
+    // exp(a^2 / 2), and the area under the density from 0 to a, over the density at a.
+    double growth = 0;
+    double area = 0;
+    double growth_term = 1;
+    double area_term = a;
+    for (int n = 1; n < 80; ++n) {
+      growth += growth_term;
+      area += area_term;
+      growth_term *= a * a / (2 * n);
+      area_term *= a * a / ((2 * n) + 1);
+    }
+    const double density = std::numbers::inv_sqrtpi / std::numbers::sqrt2 / growth;
+    const std::array terms{0.5 - (density * area), -density, density * a / 2,
+                           density * (1 - (a * a)) / 6, density * a * ((a * a) - 3) / 24};
+    for (size_t i = 0; i < terms.size(); ++i) series[i][point] = static_cast<float>(terms[i]);
+  }
+  return series;
+}();
+
+HWY_INLINE Vec NormalTail(Vec a) {
+  a = hn::Min(a, Splat((2 * kLanes - 1) * kTailSpacing));
+  const Vec shift = Splat(0x1.8p23F);
+  const Vec point = hn::MulAdd(a, Splat(1 / kTailSpacing), shift);
+  const Vec offset = hn::NegMulAdd(point - shift, Splat(kTailSpacing), a);
+  Vec sum = Splat(0);
+  SENNIT_UNROLL for (size_t i = 1; i <= kTailSeries.size(); ++i) {
+    const float* table = kTailSeries[kTailSeries.size() - i].data();
+    const Vec term{_mm512_permutex2var_ps(Whole::Load(table).raw, _mm512_castps_si512(point.raw),
+                                          Whole::Load(table + kLanes).raw)};
+    sum = i == 1 ? term : hn::MulAdd(sum, offset, term);
+  }
+  return sum;
+}
+
+#else
+
+// The polynomial is a minimax fit to its logarithm, and keeps falling beyond the fitted [0, 6].
+HWY_INLINE Vec NormalTail(Vec a) {
+  return ExpOfNonPositive(Polynomial(a, -std::numbers::ln2, -0.797887189, -0.318277479,
+                                     -0.0364661298, 0.00502604714, -0.000205073429, -7.97607594e-05,
+                                     1.6265423e-05, -9.97754774e-07));
+}
+
+#endif
+
 HWY_INLINE Vec Gelu(Vec x) {
-  const Vec tail = ExpOfNonPositive(
-      Polynomial(hn::Abs(x), -std::numbers::ln2, -0.797887189, -0.318277479, -0.0364661298,
-                 0.00502604714, -0.000205073429, -7.97607594e-05, 1.6265423e-05, -9.97754774e-07));
+  const Vec tail = NormalTail(hn::Abs(x));
   return x * hn::IfThenElse(x < Splat(0), tail, Splat(1) - tail);
 }
 

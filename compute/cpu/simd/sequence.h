@@ -87,7 +87,7 @@ HWY_INLINE void RescaleRow(const StandardisedRows& block, RowStatistics row, con
   }
 }
 
-inline void Standardise(const StandardisedRows& block) {
+HWY_FLATTEN inline void Standardise(const StandardisedRows& block) {
   const size_t length = block.channels * block.run;
   const double share = 1 / static_cast<double>(length);
   const size_t batch = BatchedRows(length);
@@ -123,13 +123,30 @@ inline void Standardise(const StandardisedRows& block) {
 
 inline constexpr float kHiddenScore = -std::numeric_limits<float>::infinity();
 
-// May miss a NaN, which the sum of powers then meets.
-HWY_INLINE float LargestOfRow(const float* row, size_t length) {
+// The largest `term(offset, lanes)`. It may miss a NaN, which the sum of powers then meets.
+template <typename Term>
+HWY_INLINE float LargestOverRow(size_t count, Term term) {
   Vec largest = Splat(kHiddenScore);
-  ForEachVector(length, [&](size_t i, auto lanes) HWY_ATTR {
-    largest = hn::Max(largest, Padded(lanes, lanes.Load(row + i), kHiddenScore));
+  ForEachVector(count, [&](size_t i, auto lanes) HWY_ATTR {
+    largest = hn::Max(largest, Padded(lanes, term(i, lanes), kHiddenScore));
   });
   return hn::GetLane(hn::MaxOfLanes(kFloats, largest));
+}
+
+// Of one row. Its sum with an addend is left in the output.
+HWY_INLINE float LargestScore(const SoftmaxRows& block, size_t row) {
+  const float* input = block.input + (row * block.stride);
+  if (block.addend == nullptr) {
+    return LargestOverRow(block.length,
+                          [&](size_t i, auto lanes) HWY_ATTR { return lanes.Load(input + i); });
+  }
+  const float* addend = block.addend + (row * block.addend_stride);
+  float* output = block.output + (row * block.stride);
+  return LargestOverRow(block.length, [&](size_t i, auto lanes) HWY_ATTR {
+    const Vec sum = lanes.Load(input + i) + lanes.Load(addend + i);
+    lanes.Store(sum, output + i);
+    return sum;
+  });
 }
 
 // Stores the exponential of `shifted`, or else `shifted` itself, and returns the former.
@@ -141,20 +158,21 @@ HWY_INLINE Vec StorePower(Vec shifted, bool logarithm, Lanes lanes, float* to) {
 }
 
 template <bool kLogarithm>
-void SoftmaxOfRows(const SoftmaxRows& block) {
+HWY_FLATTEN void SoftmaxOfRows(const SoftmaxRows& block) {
   const size_t length = block.length;
+  const float* scores = block.addend != nullptr ? block.output : block.input;
   const size_t batch = BatchedRows(length);
   for (size_t first = 0; first < block.rows; first += batch) {
     const size_t rows = std::min(batch, block.rows - first);
     float largest[kMostBatchedRows];
     float sums[kMostBatchedRows];
     for (size_t r = 0; r < rows; ++r) {
-      largest[r] = LargestOfRow(block.input + ((first + r) * length), length);
+      largest[r] = LargestScore(block, first + r);
       if (block.zero_hidden_rows && largest[r] == kHiddenScore) largest[r] = 0;
     }
     for (size_t r = 0; r < rows; ++r) {
-      const float* input = block.input + ((first + r) * length);
-      float* output = block.output + ((first + r) * length);
+      const float* input = scores + ((first + r) * block.stride);
+      float* output = block.output + ((first + r) * block.stride);
       const Vec shift = Splat(largest[r]);
       sums[r] = static_cast<float>(SumOverRow(length, [&](size_t i, auto lanes) HWY_ATTR {
         return StorePower(lanes.Load(input + i) - shift, kLogarithm, lanes, output + i);
@@ -162,7 +180,7 @@ void SoftmaxOfRows(const SoftmaxRows& block) {
     }
     for (size_t r = 0; r < rows; ++r) {
       if (sums[r] == 0) continue;
-      float* output = block.output + ((first + r) * length);
+      float* output = block.output + ((first + r) * block.stride);
       const Vec change = Splat(kLogarithm ? std::log(sums[r]) : 1 / sums[r]);
       ForEachVector(length, [&](size_t i, auto lanes) HWY_ATTR {
         const Vec x = lanes.Load(output + i);
@@ -183,7 +201,7 @@ HWY_INLINE Vec LogOfEachLane(Vec x) {
   return Whole::Load(lanes);
 }
 
-inline void SoftmaxAlongColumns(const SoftmaxColumns& block) {
+HWY_FLATTEN inline void SoftmaxAlongColumns(const SoftmaxColumns& block) {
   const size_t stride = block.stride;
   const size_t end = block.length * stride;
   const bool logarithm = block.logarithm;
