@@ -60,7 +60,7 @@ Dim LocalSymbols::ConvolvedExtent(const Node& node, size_t axis) {
   return output;
 }
 
-// Notes table[:length], as transformers take their positions and causal masks.
+// Notes table[:length], as transformers take their positions and causal masks, and x[-1:].
 Dim LocalSymbols::SlicedExtent(const Node& node, size_t axis) {
   const auto only_value = [&](ops::Slice::Input index, Dim omitted) {
     if (node.input(index) == kNoValue) return omitted;
@@ -71,10 +71,17 @@ Dim LocalSymbols::SlicedExtent(const Node& node, size_t axis) {
   const Dim sliced_axis = only_value(ops::Slice::kAxes, 0);
   const Dim length = only_value(ops::Slice::kEnds, Dim());
   const Dim extent = Fresh();
-  if (extent.symbol() && length.symbol() && table[axis].is_number() && table[axis] != 0 &&
-      sliced_axis.is_number() && ops::AxisIndex(sliced_axis.number(), table.size()) == axis &&
-      only_value(ops::Slice::kStarts, Dim()) == 0 && only_value(ops::Slice::kSteps, 1) == 1) {
+  if (!extent.symbol() || !sliced_axis.is_number() ||
+      ops::AxisIndex(sliced_axis.number(), table.size()) != axis ||
+      only_value(ops::Slice::kSteps, 1) != 1) {
+    return extent;
+  }
+  const Dim start = only_value(ops::Slice::kStarts, Dim());
+  const Tensor& end = graph_.info(node.inputs[ops::Slice::kEnds]).constant;
+  if (start == 0 && length.symbol() && table[axis].is_number() && table[axis] != 0) {
     lengths_[*extent.symbol()] = length;
+  } else if (start == -1 && end && ToVector<int64_t>(end)[0] >= kMaxElements) {
+    lengths_[*extent.symbol()] = table[axis];
   }
   return extent;
 }

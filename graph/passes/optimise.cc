@@ -45,6 +45,7 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"fold_channel_arithmetic", WithoutEvaluator<passes::FoldChannelArithmetic>},
     {"convert_gemm", WithoutEvaluator<passes::ConvertGemm>},
     {"fuse_matmul_bias", WithoutEvaluator<passes::FuseMatMulBias>},
+    {"unflatten_matmul", WithoutEvaluator<passes::UnflattenMatMul>},
     {"merge_gated_activation", WithoutEvaluator<passes::MergeGatedActivation>},
     {"fuse_residual", WithoutEvaluator<passes::FuseResidual>},
     {"fuse_activation", WithoutEvaluator<passes::FuseActivation>},

@@ -64,6 +64,8 @@ void FoldChannelArithmetic(Rewriter& rewriter, const Node& node);
 // These two make a FusedMatMul.
 void ConvertGemm(Rewriter& rewriter, const Node& node);
 void FuseMatMulBias(Rewriter& rewriter, const Node& node);
+// Removes the views that flatten the rows of a matrix product and restore them, as around a Gemm.
+void UnflattenMatMul(Rewriter& rewriter, const Node& node);
 
 // Makes x * Sigmoid(x) a Swish, and x * HardSigmoid(x) a HardSwish.
 void MergeGatedActivation(Rewriter& rewriter, const Node& node);

@@ -185,3 +185,27 @@ def test_heads_of_one_projection_are_packed(optimised, parts):
         f"t=Transpose<perm=[0,1,3,2]>(k) s=MatMul(q,t) p=Softmax(s) {MERGE}"
     )
     assert optimised(text, "N,S,24") == "Slice Slice Slice Attention"
+
+
+FLATTENED = "a=Reshape(x,[-1,8]) g=Gemm(a,w8x8,w8) b=Reshape(g,[-1,3,8]) r=Add(b,x) y=Gelu(r)"
+
+
+def test_a_tail_fuses_across_the_reshapes_around_a_gemm(optimised):
+    assert optimised(FLATTENED, "2,3,8") == test_passes.MATMUL
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        changed(FLATTENED, "[-1,3,8]) r=Add(b,x)", "[3,2,8]) r=Neg(b)"),
+        changed(FLATTENED, "[-1,8]) g=Gemm(a,w8x8,w8)", "[-1,4]) g=Gemm(a,w4x4,w4)"),
+    ],
+)
+def test_reshapes_that_regroup_rows_stay(optimised, text):
+    assert optimised(text, "2,3,8").count("Reshape") == 2
+
+
+def test_broadcasting_the_last_row_keeps_the_length(optimised):
+    text = f"l=Slice(x,[-1],[{2**63 - 1}],[1]) d=Mul(x,l) g=MatMul(d,w8x8) y=Add(g,x)"
+    assert optimised(text, ROWS) == f"Slice Mul {test_passes.MATMUL}"
+    assert optimised(changed(text, f"[{2**63 - 1}]", "[9]"), ROWS).endswith("Add")
