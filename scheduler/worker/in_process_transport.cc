@@ -4,11 +4,35 @@
 #include <condition_variable>
 #include <deque>
 
+#include "compute/memory/pool_manager.h"
 #include "scheduler/worker/entry_points.h"
 #include "scheduler/worker/worker_host.h"
 
 namespace sennit {
 namespace {
+
+// Goes back to its pool when the last tensor in it does, which may be after the worker has gone.
+class LentBuffer final : public Buffer {
+ public:
+  LentBuffer(std::shared_ptr<PoolManager> pool, PoolManager::Lease lease, size_t size)
+      : Buffer({lease.data(), size}), pool_(std::move(pool)), lease_(std::move(lease)) {}
+
+ private:
+  std::shared_ptr<PoolManager> pool_;
+  PoolManager::Lease lease_;
+};
+
+// Large outputs are recycled, as a local worker's are: fresh pages cost more than filling them.
+absl::StatusOr<Tensor> AllocateRecycled(const std::shared_ptr<PoolManager>& pool, DataType type,
+                                        const Shape& shape) {
+  constexpr size_t kLeastBytes = size_t{1} << 20;
+  SENNIT_RETURN_IF_ERROR(CheckShape(shape));
+  const size_t size = ElementCount(shape) * ElementSize(type);
+  if (size < kLeastBytes) return Tensor::Allocate(type, shape);
+  SENNIT_ASSIGN_OR_RETURN(PoolManager::Lease lease, pool->Borrow(size));
+  const auto buffer = std::make_shared<LentBuffer>(pool, std::move(lease), size);
+  return Tensor::InBuffer(type, shape, buffer, buffer->bytes());
+}
 
 class InProcessTransport final : public Transport {
  public:
@@ -21,8 +45,12 @@ class InProcessTransport final : public Transport {
   }
 
   WorkerLoss Serve(AnswerSink sink, const std::stop_token& stop) override {
+    const auto outputs = std::make_shared<PoolManager>(Buffer::Allocate);
+    const auto allocate = [&](DataType type, const Shape& shape) {
+      return AllocateRecycled(outputs, type, shape);
+    };
     while (const std::optional<RunOrder> order = NextOrder(stop)) {
-      sink(order->batch, host_->Run(*order, {.observer = observer_}));
+      sink(order->batch, host_->Run(*order, {.allocate_output = allocate, .observer = observer_}));
     }
     return {.cause = absl::UnavailableError("the worker was stopped")};
   }
