@@ -19,4 +19,4 @@ set_source_files_properties(${microkernels} PROPERTIES
 file(GLOB glue_microkernels cpu/*/glue.cc)
 set_source_files_properties(${glue_microkernels} PROPERTIES
   SKIP_UNITY_BUILD_INCLUSION ON
-  COMPILE_OPTIONS "-fopenmp-simd;-fno-trapping-math")
+  COMPILE_OPTIONS "-fopenmp-simd;-fno-trapping-math;$<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>")
