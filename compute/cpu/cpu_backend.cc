@@ -7,6 +7,9 @@
 #include "compute/cpu/glue/sweeps.h"
 #include "compute/cpu/half/lower.h"
 #include "compute/cpu/half/product.h"
+#include "compute/cpu/integer/factories.h"
+#include "compute/cpu/integer/float_tail.h"
+#include "compute/cpu/integer/layout.h"
 #include "compute/cpu/isa.h"
 #include "compute/cpu/kernels/factories.h"
 #include "compute/cpu/layout/channels_last.h"
@@ -47,6 +50,15 @@ constexpr auto kFactories = std::to_array<FactoryEntry>({
     {IsNamed<kChannelsLastPool>, CreatePool},
     {IsOp<ops::MatMul>, CreateMatMul},
     {IsOp<ops::Gemm>, CreateGemm},
+    {IsNamed<kChannelsLastIntegerConv>, CreateIntegerDepthwise},
+    {IsNamed<kChannelsLastIntegerConv>, CreateIntegerConv},
+    {IsNamed<kChannelsLastBytePool>, CreateBytePool},
+    {IsOp<ops::QuantisedMatMul>, CreateIntegerMatMul},
+    {IsOp<MatMulWithFloatTail>, CreateIntegerMatMul},
+    {IsOp<ops::QuantisedAdd>, CreateQuantisedAdd},
+    {IsOp<ops::Quantize>, CreateQuantize},
+    {IsOp<ops::Dequantize>, CreateDequantize},
+    {IsOp<ops::DynamicQuantize>, CreateDynamicQuantize},
     {IsOp<ops::Clip>, CreateActivation},
     {IsOp<ops::Unary>, CreateActivation},
     {IsOp<ops::Unary>, CreateUnary},
@@ -71,12 +83,14 @@ absl::StatusOr<std::shared_ptr<Backend>> CpuBackend::Create() {
 
 absl::Status CpuBackend::Supports(const Graph& /*graph*/, const Node& node) const {
   if (IsNamed<kJoinedConvs>(node)) return absl::OkStatus();
+  if (IsOp<MatMulWithFloatTail>(node)) return absl::OkStatus();
   return IsOp<ChannelsLast>(node) ? absl::OkStatus() : reference::Supports(node);
 }
 
 absl::Status CpuBackend::Lower(Graph& graph, const ExecutionOptions& options) const {
   SENNIT_RETURN_IF_ERROR(WidenHalfArithmetic(graph));
   SENNIT_RETURN_IF_ERROR(ExpandChannelNorms(graph));
+  SENNIT_RETURN_IF_ERROR(FuseFloatTails(graph));
   SENNIT_RETURN_IF_ERROR(LowerToChannelsLast(graph));
   const HalfArithmetic* half = FindArithmetic(isa_, options.precision);
   if (half == nullptr) SENNIT_RETURN_IF_ERROR(JoinConvs(graph));

@@ -9,6 +9,7 @@
 
 #include "absl/strings/str_join.h"
 #include "compute/cpu/half/microkernels.h"
+#include "compute/cpu/integer/microkernels.h"
 #include "graph/core/status.h"
 #include "hwy/targets.h"
 
@@ -29,8 +30,9 @@ struct Level {
 };
 
 // Puts `base` in front of `levels`, then each extension until one is missing.
-void AddLevels(const Microkernels& base, std::initializer_list<Extension> extensions,
-               std::vector<Level>& levels) {
+void AddLevels(Microkernels base, const IntegerMicrokernels& integer,
+               std::initializer_list<Extension> extensions, std::vector<Level>& levels) {
+  base.integer = &integer;
   levels.insert(levels.begin(), {base, true});
   for (const Extension& extension : extensions) {
     if (!extension.present) return;
@@ -44,18 +46,17 @@ void AddLevels(const Microkernels& base, std::initializer_list<Extension> extens
 
 std::vector<Level> DetectLevels() {
   std::vector<Level> levels;
-  AddLevels(kPortableMicrokernels, {}, levels);
+  AddLevels(kPortableMicrokernels, kPortableIntegers, {}, levels);
 #if defined(__x86_64__)
   const int64_t targets = hwy::SupportedTargets();
-  if ((targets & HWY_AVX2) != 0) AddLevels(kAvx2Microkernels, {}, levels);
+  if ((targets & HWY_AVX2) != 0) AddLevels(kAvx2Microkernels, kAvx2Integers, {}, levels);
   if ((targets & HWY_AVX3) != 0) {
     const bool vnni = __builtin_cpu_supports("avx512vnni");
     const bool bf16 = __builtin_cpu_supports("avx512bf16");
     static constexpr HalfMicrokernels kBf16{.bf16 = &kAvx512Bf16Arithmetic};
-    AddLevels(kAvx512Microkernels,
+    AddLevels(kAvx512Microkernels, kAvx512Integers,
               {
-                  {.name = "avx512-vnni", .present = vnni},
-
+                  {.name = "avx512-vnni", .present = vnni, .integer = &kAvx512VnniIntegers},
                   {.name = "avx512-bf16", .present = bf16, .half = &kBf16},
               },
               levels);
@@ -67,14 +68,11 @@ std::vector<Level> DetectLevels() {
   const bool bf16 = (getauxval(AT_HWCAP2) & HWCAP2_BF16) != 0;
   static constexpr HalfMicrokernels kF16{.f16 = &kNeonF16Arithmetic};
   static constexpr HalfMicrokernels kBoth{.bf16 = &kNeonBf16Arithmetic, .f16 = &kNeonF16Arithmetic};
-  AddLevels(kNeonMicrokernels,
+  AddLevels(kNeonMicrokernels, kNeonIntegers,
             {
                 {.name = "neon-fp16", .present = fp16, .half = &kF16},
-
-                {.name = "neon-dotprod", .present = dotprod},
-
-                {.name = "neon-i8mm", .present = i8mm},
-
+                {.name = "neon-dotprod", .present = dotprod, .integer = &kNeonDotprodIntegers},
+                {.name = "neon-i8mm", .present = i8mm, .integer = &kNeonI8mmIntegers},
                 {.name = "neon-bf16", .present = bf16, .half = &kBoth},
             },
             levels);

@@ -36,6 +36,9 @@ PRODUCTS = [
     Product("fp32", "microkernels.cc", r"fmla\s+(v\d+)\.4s", CORES),
     Product("f16", "f16.cc", r"fmla\s+(v\d+)\.8h", CORES),
     Product("bf16", "bf16.cc", r"bfdot\s+(v\d+)\.4s", (V1,)),
+    Product("int8", "integer.cc", r"smlal2?\s+(v\d+)\.4s", CORES),
+    Product("int8 dotprod", "integer.cc", r"sdot\s+(v\d+)\.4s", CORES),
+    Product("int8 i8mm", "integer.cc", r"smmla\s+(v\d+)\.4s", (V1,)),
 ]
 
 

@@ -4,6 +4,7 @@
 
 #include "compute/cpu/glue/factories.h"
 #include "compute/cpu/glue/strided_view.h"
+#include "compute/cpu/integer/microkernels.h"
 #include "graph/ops/arrangement.h"
 #include "graph/ops/movement.h"
 
@@ -60,7 +61,7 @@ class TransposeKernel final : public IsaKernel {
   absl::Status Run(const KernelArgs& args) const override {
     constexpr size_t kTileElements = 4096;
     const size_t height = std::min<size_t>(rows_.extent, 64);
-    const size_t width = std::min(columns_.extent, AlignUp(kTileElements / height, 16));
+    const size_t width = std::min(columns_.extent, AlignUp(kTileElements / height, 64));
     const size_t down = DivideUp(rows_.extent, height);
     const size_t across = DivideUp(columns_.extent, width);
     ParallelRanges(args.pool, matrices_.count() * across * down, height * width, [&](Range tiles) {
@@ -83,6 +84,11 @@ class TransposeKernel final : public IsaKernel {
     if (element_size_ == sizeof(float)) {
       return isa_.transpose(reinterpret_cast<const float*>(from), rows_.strides[0], rows, columns,
                             reinterpret_cast<float*>(to), columns_.strides[1]);
+    }
+    if (element_size_ == 1 && rows == 3 && columns_.strides[1] == 3) {
+      return isa_.integer->interleave_three(reinterpret_cast<const uint8_t*>(from),
+                                            rows_.strides[0], columns,
+                                            reinterpret_cast<uint8_t*>(to));
     }
     // Line by line, along the tile's longer side.
     const size_t size = element_size_;

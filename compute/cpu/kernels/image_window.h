@@ -50,6 +50,11 @@ inline Range TapsInside(const ops::WindowAxis& axis, int64_t output) {
   return TapsBetween(axis, output, 0, axis.input);
 }
 
+// Where the first of `taps` lies; 0 if there is none.
+inline size_t FirstPosition(const ops::WindowAxis& axis, int64_t output, Range taps) {
+  return taps.size() > 0 ? axis.Position(output, static_cast<int64_t>(taps.begin)) : 0;
+}
+
 // All that a convolution kernel needs to know of its node.
 struct ConvProblem {
   explicit ConvProblem(const KernelRequest& request)

@@ -31,10 +31,6 @@ class PoolKernel final : public IsaKernel {
   }
 
  private:
-  static size_t FirstPosition(const ops::WindowAxis& axis, int64_t output, Range taps) {
-    return taps.size() > 0 ? axis.Position(output, static_cast<int64_t>(taps.begin)) : 0;
-  }
-
   // One axis's factor in the divisor.
   size_t Counted(const ops::WindowAxis& axis, int64_t output, Range inside) const {
     if (summary_ == Summary::kMean) return inside.size();

@@ -48,7 +48,7 @@ class ChannelsLast::OnnxInputs {
 
 absl::Status ChannelsLast::InferShapes(ShapeContext& context) const {
   const OnnxInputs inputs(context, image_inputs_);
-  TensorInfo output{.type = context.type(0)};
+  TensorInfo output{.type = context.output(0).type};
   ShapeContext onnx = inputs.With(output);
   SENNIT_RETURN_IF_ERROR(op_->InferShapes(onnx));
   if (output.dims) context.SetDims(0, Permute(*output.dims, ToChannelsLast(output.dims->size())));

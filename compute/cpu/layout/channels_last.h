@@ -36,6 +36,9 @@ class ChannelsLast final : public Operator {
 
   absl::Status InferShapes(ShapeContext& context) const override;
   double Flops(const ShapeContext& context) const override;
+  DataType OutputType(size_t output, const ShapeContext& context) const override {
+    return op_->OutputType(output, context);
+  }
 
  private:
   class OnnxInputs;

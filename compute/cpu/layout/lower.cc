@@ -5,6 +5,7 @@
 #include <numeric>
 #include <utility>
 
+#include "compute/cpu/integer/layout.h"
 #include "compute/cpu/layout/channels_last.h"
 #include "compute/cpu/layout/origins.h"
 #include "compute/cpu/layout/shuffle.h"
@@ -14,6 +15,7 @@
 #include "graph/ops/movement.h"
 #include "graph/ops/normalisation.h"
 #include "graph/ops/pooling.h"
+#include "graph/ops/quantised_arithmetic.h"
 #include "graph/ops/reduction.h"
 #include "graph/ops/resize.h"
 #include "graph/passes/patterns.h"
@@ -34,6 +36,7 @@ class LayoutRule {
   void Apply() {
     if (node_.as<ops::Conv>() != nullptr) return WrapConv();
     if (const auto* pool = node_.as<ops::Pool>()) return WrapPool(*pool);
+    if (node_.as<ops::QuantisedConv>() != nullptr) return WrapIntegerConv();
     if (node_.as<ops::Transpose>() != nullptr) return passes::MergeTransposes(rewriter_, node_);
 
     if (SinkThroughShuffle()) return;
@@ -41,6 +44,9 @@ class LayoutRule {
     rank_ = RankOfChannelsLastInput();
     if (rank_ == 0) return;
     if (IsElementwise()) return SinkThroughElementwise();
+    if (const auto images = QuantisedImageInputs(rewriter_.graph(), node_); !images.empty()) {
+      return SinkThroughQuantised(images);
+    }
     if (const auto* reduce = node_.as<ops::Reduce>()) return SinkThroughReduce(*reduce);
     if (const auto* resize = node_.as<ops::Resize>()) return SinkThroughResize(*resize);
     if (const auto* extreme = node_.as<ops::ArgExtreme>()) return SinkThroughArgExtreme(*extreme);
@@ -108,7 +114,7 @@ class LayoutRule {
   }
 
   void Wrap(const OperatorSchema& schema, const std::vector<size_t>& image_inputs) {
-    if (!IsImageRank(rank_) || rewriter_.info(node_.inputs[0]).type != DataType::kFloat32) return;
+    if (!IsImageRank(rank_) || !schema.types.contains(rewriter_.info(node_.inputs[0]).type)) return;
     Node wrapped = node_;
     wrapped.schema = &schema;
     wrapped.op = std::make_shared<ChannelsLast>(node_.op, image_inputs);
@@ -127,7 +133,27 @@ class LayoutRule {
   void WrapPool(const ops::Pool& pool) {
     if (pool.kind == ops::Pool::Kind::kLp || node_.outputs.size() > 1) return;
     rank_ = pool.global ? Rank(node_.inputs[0]) : pool.window.kernel_shape.size() + 2;
-    Wrap(ChannelsLastPoolSchema(), {0});
+    const bool has_bytes = ops::kInt8Types.contains(rewriter_.info(node_.inputs[0]).type);
+    Wrap(has_bytes ? ChannelsLastBytePoolSchema() : ChannelsLastPoolSchema(), {0});
+  }
+
+  void WrapIntegerConv() {
+    using enum ops::QuantisedProduct::Input;
+    rank_ = std::max(Rank(node_.inputs[kInput]), Rank(node_.inputs[kWeights]));
+    if (const auto* schema = ChannelsLastIntegerConvSchema(rewriter_.graph(), node_)) {
+      Wrap(*schema, {kInput});
+    }
+  }
+
+  // Scales and zero points stay as they are.
+  void SinkThroughQuantised(const std::vector<size_t>& image_inputs) {
+    const auto is_image = [&](size_t i) { return Rank(node_.inputs[i]) == rank_; };
+    if (std::ranges::none_of(image_inputs, is_image)) return;
+    Node moved = node_;
+    for (const size_t i : image_inputs) moved.inputs[i] = ChannelsLastForm(node_.inputs[i]);
+    std::vector<ValueId> outputs = rewriter_.AddNode(std::move(moved), node_.outputs.size());
+    outputs[0] = AddTranspose(outputs[0], ToChannelsFirst(rank_));
+    rewriter_.Replace(std::move(outputs));
   }
 
   void SinkThroughElementwise() {

@@ -111,6 +111,19 @@ class FencedBackend final : public Backend {
   CpuBackend cpu_;
 };
 
+void ExpectStepsClose(const Tensor& actual, const Tensor& expected, int steps) {
+  ASSERT_EQ(actual.shape(), expected.shape());
+  const Ints got = ToVector<int64_t>(actual);
+  const Ints want = ToVector<int64_t>(expected);
+  size_t unequal = 0;
+  for (size_t i = 0; i < got.size(); ++i) {
+    if (got[i] == want[i]) continue;
+    ASSERT_LE(std::abs(got[i] - want[i]), steps) << "element " << i << " is " << got[i];
+    ++unequal;
+  }
+  EXPECT_LE(unequal, 1 + (got.size() / 100)) << "only values near a tie may differ";
+}
+
 void ExpectElementsClose(const Tensor& actual, const Tensor& expected, float floor) {
   ASSERT_EQ(actual.shape(), expected.shape());
   if (expected.type() != DataType::kFloat32) {
@@ -187,7 +200,11 @@ void Trial::ExpectMatches(const std::vector<ValueId>& outputs, std::string_view 
       EXPECT_THAT(kernels, testing::HasSubstr(std::string(kernel)));
       EXPECT_THAT(kernels, testing::Not(testing::HasSubstr("reference")));
       for (size_t i = 0; i < expected.size(); ++i) {
-        ExpectElementsClose((*actual)[i], expected[i], floor);
+        if (steps > 0 && ElementSize(expected[i].type()) == 1) {
+          ExpectStepsClose((*actual)[i], expected[i], steps);
+        } else {
+          ExpectElementsClose((*actual)[i], expected[i], floor);
+        }
       }
     }
   }

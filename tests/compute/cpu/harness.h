@@ -49,6 +49,8 @@ class Trial {
   // What `ExpectMatches` runs on. Tests of integer and 16-bit kernels set `AvailableLevels()`.
   std::vector<const Microkernels*> isas = AvailableIsas();
   ExecutionOptions options;
+  // How far an 8-bit output may be off.
+  int steps = 0;
   Graph graph;
   GraphWriter writer{graph};
 
