@@ -126,9 +126,11 @@ void Multiply(const Panels& b, const GemmTask& task, const GemmOperands& operand
   }
   if (!NeedsOwnPass(operands.activation)) return;
   const Range columns{b.ColumnsOf(task.panels.begin).begin, b.ColumnsOf(task.panels.end - 1).end};
-  for (size_t row = 0; row < task.rows.size(); ++row) {
+  // Rows that adjoin go in one call, since a narrow one alone would leave most of a vector idle.
+  const size_t run = columns.size() == operands.c_stride ? task.rows.size() : 1;
+  for (size_t row = 0; row < task.rows.size(); row += run) {
     float* c = operands.c + (row * operands.c_stride) + columns.begin;
-    b.isa().activate(operands.activation, c, columns.size(), c);
+    b.isa().activate(operands.activation, c, run * columns.size(), c);
   }
 }
 
