@@ -107,7 +107,7 @@ struct Microkernels {
   void (*max_pool)(const PoolWindow& window, float* output);
   void (*sum_pool)(const PoolWindow& window, float scale, float* output);
 
-  // In these four the output may be an input.
+  // In these three the output may be an input.
   void (*activate)(const ops::Activation& activation, const float* input, size_t count,
                    float* output);
   // Abs, Neg, Reciprocal, Sqrt, Exp and Erf.
@@ -115,7 +115,6 @@ struct Microkernels {
   // Add, Sub, Mul, Div and PRelu, into a dense matrix.
   void (*binary)(ops::Binary::Function function, BinaryOperand a, BinaryOperand b, size_t rows,
                  size_t columns, float* output);
-  void (*softmax)(const float* input, size_t count, float* output);
 
   // output[column][row] = input[row][column]. Bits are kept, so any 4-byte type may pass.
   void (*transpose)(const float* input, size_t input_stride, size_t rows, size_t columns,
