@@ -45,7 +45,8 @@ void AddAccumulationSchemas(Schemas& schemas) {
   };
   add_total("CumSum", Create<Cumulative, false>);
   add_total("CumProd", Create<Cumulative, true>);
-  const auto add_loss = [&](std::string_view name, std::vector<Operand> outputs, auto create) {
+  const auto add_loss = [&](std::string_view name, std::vector<Operand> outputs,
+                            decltype(OperatorSchema::create) create) {
     schemas.push_back({.name = name,
                        .types = kFloatTypes,
                        .inputs = {kData, Of(kIndexTypes), Optional(kData)},

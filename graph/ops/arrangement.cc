@@ -126,8 +126,8 @@ DataType BitCast::OutputType(size_t /*output*/, const ShapeContext& /*context*/)
 }
 
 void AddArrangementSchemas(Schemas& schemas) {
-  const auto add = [&](std::string_view name, std::vector<Operand> inputs, auto create,
-                       Operand output = kData) {
+  const auto add = [&](std::string_view name, std::vector<Operand> inputs,
+                       decltype(OperatorSchema::create) create, Operand output = kData) {
     schemas.push_back({.name = name,
                        .types = kFixedSizeTypes,
                        .inputs = std::move(inputs),

@@ -262,7 +262,8 @@ DataType Scan::OutputType(size_t output, const ShapeContext& /*context*/) const 
 
 void AddControlFlowSchemas(Schemas& schemas) {
   constexpr Operand kTensors = Variadic(Of(kFixedSizeTypes));
-  const auto add = [&](std::string_view name, std::vector<Operand> inputs, auto create) {
+  const auto add = [&](std::string_view name, std::vector<Operand> inputs,
+                       decltype(OperatorSchema::create) create) {
     schemas.push_back({.name = name,
                        .inputs = std::move(inputs),
                        .outputs = {kTensors},

@@ -274,8 +274,8 @@ Ints Pad::PadsOfAllAxes(size_t rank, const Ints& pads, const Ints& axes) {
 void AddMovementSchemas(Schemas& schemas) {
   constexpr Operand kSizes = DecidesShape(Of(DataType::kInt64));
   constexpr Operand kIndices = DecidesShape(Of(kIndexTypes));
-  const auto add = [&](std::string_view name, std::vector<Operand> inputs, auto create,
-                       Operand output = kData) {
+  const auto add = [&](std::string_view name, std::vector<Operand> inputs,
+                       decltype(OperatorSchema::create) create, Operand output = kData) {
     schemas.push_back({.name = name,
                        .types = kFixedSizeTypes,
                        .inputs = std::move(inputs),

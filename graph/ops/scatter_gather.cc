@@ -110,7 +110,8 @@ absl::Status TensorScatter::InferShapes(ShapeContext& context) const {
 }
 
 void AddScatterGatherSchemas(Schemas& schemas) {
-  const auto add = [&](std::string_view name, std::vector<Operand> inputs, auto create) {
+  const auto add = [&](std::string_view name, std::vector<Operand> inputs,
+                       decltype(OperatorSchema::create) create) {
     schemas.push_back(
         {.name = name, .types = kFixedSizeTypes, .inputs = std::move(inputs), .create = create});
   };

@@ -153,7 +153,8 @@ struct SizeQuery final : Operator {
 
 void AddShapeSchemas(Schemas& schemas) {
   constexpr Operand kList = DecidesShape(Of(DataType::kInt64));
-  const auto add_view = [&](std::string_view name, std::vector<Operand> inputs, auto create) {
+  const auto add_view = [&](std::string_view name, std::vector<Operand> inputs,
+                            decltype(OperatorSchema::create) create) {
     schemas.push_back({.name = name,
                        .types = kFixedSizeTypes,
                        .inputs = std::move(inputs),
