@@ -1,6 +1,8 @@
 // An 8-bit tensor with one scale and zero point, which may be known only when the kernel runs.
 #pragma once
 
+#include <algorithm>
+
 #include "compute/backend.h"
 #include "compute/cpu/integer/microkernels.h"
 #include "graph/ops/quantised_arithmetic.h"
@@ -17,7 +19,7 @@ class ByteOperand {
   ByteOperand(DataType type, size_t scale, size_t zero_point, const ops::OutputBounds& bounds = {})
       : scale_(scale), zero_point_(zero_point), format_{.is_signed = type == DataType::kInt8} {
     const ops::IntegerRange range = bounds.For(type);
-    format_.low = static_cast<int32_t>(range.low);
+    format_.low = static_cast<int32_t>(std::min(range.low, range.high));
     format_.high = static_cast<int32_t>(range.high);
   }
 

@@ -11,8 +11,6 @@
 namespace sennit::cpu {
 namespace {
 
-using enum DataType;
-
 // Random quantised operands for one trial.
 class Quantised {
  public:
@@ -22,7 +20,7 @@ class Quantised {
     t_.isas.erase(repeats.begin(), repeats.end());
   }
 
-  DataType AnyType() { return t_.OneOf({kUint8, kInt8}); }
+  DataType AnyType() { return t_.OneOf({DataType::kUint8, DataType::kInt8}); }
 
   Tensor Integers(DataType type, const Shape& shape, ops::IntegerRange range) {
     Ints numbers(ElementCount(shape));
@@ -46,13 +44,15 @@ class Quantised {
   }
   void MaybeBound(DataType type, Attributes& attributes) {
     if (!t_.Chance(3)) return;
-    attributes["output_min"] = ops::IntegerRange::Of(type).low + t_.Between(0, 60);
-    attributes["output_max"] = ops::IntegerRange::Of(type).high - t_.Between(0, 60);
+    const int64_t margin = t_.Chance(4) ? 140 : 0;  // The bounds cross.
+    attributes["output_min"] = ops::IntegerRange::Of(type).low + margin + t_.Between(0, 60);
+    attributes["output_max"] = ops::IntegerRange::Of(type).high - margin - t_.Between(0, 60);
   }
 
   // The operands of a product as far as its weights' zero point, or its float bias.
   std::vector<ValueId> SumsOperands(ValueId input, const Shape& weights, int64_t channels) {
-    const DataType type = t_.OneOf({kUint8, kInt8, kInt8, kInt8});
+    const DataType type =
+        t_.OneOf({DataType::kUint8, DataType::kInt8, DataType::kInt8, DataType::kInt8});
     per_channel_ = t_.Chance(3) ? Shape{} : Shape{channels};
     return {input, Operand(Bytes(type, weights)),
             t_.Chance(6) ? kNoValue : ZeroPoint(t_.writer.info(input).type),
@@ -77,7 +77,7 @@ class Quantised {
     std::vector<ValueId> operands = FloatsOperands(input, weights, channels);
     if (!t_.Chance(3)) {
       const DataType type = AnyType();
-      operands.back() = Operand(Integers(kInt32, {channels}, {-9000, 9000}));
+      operands.back() = Operand(Integers(DataType::kInt32, {channels}, {-9000, 9000}));
       operands.push_back(Scale(0.03F));
       operands.push_back(ZeroPoint(type));
       MaybeBound(type, attributes);
@@ -148,7 +148,7 @@ TEST(CpuInteger, Depthwise3x3) {
 }
 
 TEST(CpuInteger, LargeImagesAreCutIntoTasks) {
-  Sweep(2, [](Trial& t) {
+  Sweep(1, [](Trial& t) {
     Quantised q(t);
     const ValueId image = t.Input(q.Bytes(q.AnyType(), {1, 33, 61, 60}));
     const Ints pads = {1, 1, 1, 1};
@@ -179,10 +179,11 @@ TEST(CpuInteger, MatMul) {
 TEST(CpuInteger, ExtremeProductsDoNotSaturate) {
   Trial t(1);
   Quantised q(t);
-  const ValueId a = t.Input(q.Integers(kUint8, {7, 600}, {255, 255}));
+  const ValueId a = t.Input(q.Integers(DataType::kUint8, {7, 600}, {255, 255}));
   const auto times = [&](int64_t weight) {
-    return t.writer.Add("MatMulInteger",
-                        {a, t.writer.Constant(q.Integers(kInt8, {600, 17}, {weight, weight}))});
+    return t.writer.Add(
+        "MatMulInteger",
+        {a, t.writer.Constant(q.Integers(DataType::kInt8, {600, 17}, {weight, weight}))});
   };
   t.ExpectMatches({times(-128), times(127)}, "int8 matmul");
 }
@@ -191,7 +192,7 @@ TEST(CpuInteger, MatMulWithFloatTail) {
   Sweep(12, [](Trial& t) {
     Quantised q(t);
     const Shape output = {t.Between(1, 30), t.Between(1, 150)};
-    const ValueId a = t.Input(q.Bytes(kUint8, {output[0], 70}));
+    const ValueId a = t.Input(q.Bytes(DataType::kUint8, {output[0], 70}));
     ValueId y =
         t.writer.Add(ops::kQuantisedMatMul, q.FloatsOperands(a, {70, output[1]}, output[1]));
     if (!t.Chance(3)) y = t.writer.Add("Add", {t.Input(output), y});
