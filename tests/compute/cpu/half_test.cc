@@ -86,7 +86,7 @@ TEST_P(CpuHalf, ResidualBlocks) {
   Sweep(16, [](Trial& t) {
     const int64_t groups = t.Between(1, 2);
     const int64_t outer = groups * t.Between(2, 36);
-    const int64_t inner = groups * (t.Chance(3) ? 130 : t.Between(2, 20));
+    const int64_t inner = groups * (t.Chance(3) ? 180 : t.Between(2, 20));
     ValueId y = t.Input(WholeNumbers(t, {1, outer, t.Between(1, 2), t.Between(1, 7)}));
     if (!t.Chance(4)) y = AddWholeConv(t, y, outer, ClippedSquareWindow(1));
     for (int block = 0; block < 2; ++block) {
@@ -124,7 +124,7 @@ TEST_P(CpuHalf, LargeMapsStillUseWinograd) {
 
 TEST_P(CpuHalf, MatrixProducts) {
   Sweep(24, [](Trial& t) {
-    const int64_t depth = t.Chance(8) ? 1101 : t.Between(1, 70);
+    const int64_t depth = t.Chance(8) ? 1601 : t.Between(1, 70);
     const int64_t columns = t.Between(1, 70);
     const int64_t rows = t.Between(1, 9);
     const bool transposed = t.Chance(2);
