@@ -1,6 +1,7 @@
 #include "compute/cpu/glue/factories.h"
 
 #include "graph/ops/arrangement.h"
+#include "graph/ops/generator.h"
 #include "graph/ops/movement.h"
 #include "graph/ops/reduction.h"
 #include "graph/ops/resize.h"
@@ -16,6 +17,7 @@ MaybeKernel CreateGlue(const KernelRequest& request, const Microkernels& isa) {
   if (node.as<ops::Gather>() != nullptr) return CreateGather(request, isa);
   if (node.as<ops::Expand>() != nullptr) return CreateExpand(request, isa);
   if (node.as<ops::Tile>() != nullptr) return CreateTile(request, isa);
+  if (node.as<ops::ConstantOfShape>() != nullptr) return CreateFill(request, isa);
   if (node.as<ops::BlockShuffle>() != nullptr) return CreateBlockShuffle(request, isa);
   if (node.as<ops::Pad>() != nullptr) return CreatePad(request, isa);
   if (node.as<ops::Resize>() != nullptr) return CreateResize(request, isa);

@@ -13,6 +13,7 @@ KernelFactory CreateBlockShuffle;
 KernelFactory CreateSlice;
 KernelFactory CreateExpand;
 KernelFactory CreateTile;
+KernelFactory CreateFill;
 KernelFactory CreateConcat;
 KernelFactory CreateSplit;
 KernelFactory CreateGather;

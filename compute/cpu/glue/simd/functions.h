@@ -54,7 +54,9 @@ HWY_INLINE void MapRun(const ElementRun& run, Function function) {
 template <ops::Unary::Function kFunction>
 void VectorFunction(const ElementRun& run) {
   using enum ops::Unary::Function;
-  MapRun(run, [alpha = run.alpha, beta = run.beta](Vec x) HWY_ATTR {
+  const float alpha = run.alpha;
+  const float beta = run.beta;
+  MapRun(run, [=](Vec x) HWY_ATTR {
     if constexpr (kFunction == kLog) return Logarithm(x);
     if constexpr (kFunction == kSoftplus) return SoftplusOf(x);
     if constexpr (kFunction == kMish) return x * Tanh(SoftplusOf(x));
