@@ -3,6 +3,8 @@
 #include <array>
 #include <cstdlib>
 
+#include "compute/cpu/direct/factories.h"
+#include "compute/cpu/direct/separable_block.h"
 #include "compute/cpu/glue/factories.h"
 #include "compute/cpu/glue/sweeps.h"
 #include "compute/cpu/half/lower.h"
@@ -43,6 +45,8 @@ struct FactoryEntry {
 
 // For each operator, the most specialised factory comes first.
 constexpr auto kFactories = std::to_array<FactoryEntry>({
+    {IsOp<SeparableBlock>, CreateSeparableBlock},
+    {IsNamed<kChannelsLastConvTranspose>, CreateConvTranspose},
     {IsNamed<kChannelsLastConv>, CreateDepthwiseConv},
     {IsNamed<kChannelsLastConv>, CreateGemmConv},
     {IsNamed<kJoinedConvs>, CreateJoinedConvs},
@@ -82,8 +86,8 @@ absl::StatusOr<std::shared_ptr<Backend>> CpuBackend::Create() {
 }
 
 absl::Status CpuBackend::Supports(const Graph& /*graph*/, const Node& node) const {
-  if (IsNamed<kJoinedConvs>(node)) return absl::OkStatus();
   if (IsOp<MatMulWithFloatTail>(node)) return absl::OkStatus();
+  if (IsNamed<kJoinedConvs>(node) || IsOp<SeparableBlock>(node)) return absl::OkStatus();
   return IsOp<ChannelsLast>(node) ? absl::OkStatus() : reference::Supports(node);
 }
 
@@ -93,7 +97,10 @@ absl::Status CpuBackend::Lower(Graph& graph, const ExecutionOptions& options) co
   SENNIT_RETURN_IF_ERROR(FuseFloatTails(graph));
   SENNIT_RETURN_IF_ERROR(LowerToChannelsLast(graph));
   const HalfArithmetic* half = FindArithmetic(isa_, options.precision);
-  if (half == nullptr) SENNIT_RETURN_IF_ERROR(JoinConvs(graph));
+  if (half == nullptr) {
+    SENNIT_RETURN_IF_ERROR(FuseSeparableBlocks(graph));
+    SENNIT_RETURN_IF_ERROR(JoinConvs(graph));
+  }
   // After the other fusions, from which it would hide element-wise nodes.
   SENNIT_RETURN_IF_ERROR(FuseElementwiseChains(graph, isa_));
   if (half != nullptr) LowerToHalf(graph, *half, options);

@@ -47,28 +47,6 @@ struct GemmBlock {
   Tail tail;
 };
 
-// One output row of a channels-last depthwise convolution.
-struct DepthwiseRow {
-  size_t channels = 0;
-  // The kernel rows that do not fall on padding.
-  size_t kernel_rows = 0;
-  // The input row under the first of them, and the distance to the next.
-  const float* input = nullptr;
-  size_t input_row_stride = 0;
-  // [kernel_rows][kernel_width][channels].
-  const float* weights = nullptr;
-
-  int64_t input_width = 0;
-  int64_t output_width = 0;
-  int64_t kernel_width = 0;
-  int64_t stride = 1;
-  int64_t dilation = 1;
-  int64_t pad = 0;
-
-  float* output = nullptr;
-  Tail tail;
-};
-
 // A rectangle of channels-last pixels, to be reduced to one. It may be empty.
 struct PoolWindow {
   const float* input = nullptr;
@@ -88,6 +66,7 @@ struct BinaryOperand {
 };
 
 // Families with headers and translation units of their own.
+struct DirectMicrokernels;
 struct GlueMicrokernels;
 struct HalfMicrokernels;
 struct IntegerMicrokernels;
@@ -103,7 +82,7 @@ struct Microkernels {
   size_t gemm_columns;
 
   void (*gemm)(const GemmBlock& block);
-  void (*depthwise)(const DepthwiseRow& row);
+  const DirectMicrokernels* direct;
   void (*max_pool)(const PoolWindow& window, float* output);
   void (*sum_pool)(const PoolWindow& window, float scale, float* output);
 

@@ -2,6 +2,7 @@
 // and a column for each output channel.
 #include "compute/cpu/kernels/conv.h"
 
+#include "compute/cpu/direct/factories.h"
 #include "compute/cpu/fused_tail.h"
 #include "compute/cpu/gemm/conv_rows.h"
 #include "compute/cpu/winograd/conv.h"
@@ -69,6 +70,12 @@ MaybeKernel CreateConvIntoSlice(const KernelRequest& request, const Microkernels
   MaybeKernel winograd = CreateWinogradConv(request, isa, output_stride);
   if (!winograd.ok() || *winograd != nullptr) return winograd;
   const ConvProblem conv(request);
+  if (output_stride == conv.output_channels) {
+    for (KernelFactory* create : {CreatePlanarConv, CreateStemConv}) {
+      MaybeKernel direct = create(request, isa);
+      if (!direct.ok() || *direct != nullptr) return direct;
+    }
+  }
   SENNIT_ASSIGN_OR_RETURN(PackedOperand weights, PackConvWeights(request, conv, isa));
   return std::make_unique<GemmConv>(isa, conv, ConvRows(conv.window, conv.groups),
                                     std::move(weights), output_stride);

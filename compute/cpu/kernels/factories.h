@@ -15,7 +15,6 @@ using MaybeKernel = absl::StatusOr<std::unique_ptr<Kernel>>;
 using KernelFactory = MaybeKernel(const KernelRequest& request, const Microkernels& isa);
 
 // For channels-last nodes. The last convolution and the pool cover every case.
-KernelFactory CreateDepthwiseConv;
 KernelFactory CreateGemmConv;
 KernelFactory CreatePool;
 

@@ -67,6 +67,13 @@ const OperatorSchema& ChannelsLastConvSchema() {
   return kSchema;
 }
 
+const OperatorSchema& ChannelsLastConvTransposeSchema() {
+  static const OperatorSchema kSchema{.name = kChannelsLastConvTranspose,
+                                      .types = {DataType::kFloat32},
+                                      .inputs = {kData, kData, Optional(kData)}};
+  return kSchema;
+}
+
 const OperatorSchema& ChannelsLastPoolSchema() {
   static const OperatorSchema kSchema{.name = kChannelsLastPool, .types = {DataType::kFloat32}};
   return kSchema;

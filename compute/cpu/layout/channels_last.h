@@ -9,6 +9,7 @@
 namespace sennit::cpu {
 
 inline constexpr std::string_view kChannelsLastConv = "cpu.Conv";
+inline constexpr std::string_view kChannelsLastConvTranspose = "cpu.ConvTranspose";
 inline constexpr std::string_view kChannelsLastPool = "cpu.Pool";
 
 // The `perm` of the Transpose into this layout, and of the one back to ONNX's.
@@ -31,7 +32,11 @@ class ChannelsLast final : public Operator {
   // The operator inside a channels-last node.
   template <typename Op>
   static const Op& Unwrap(const Node& node) {
-    return static_cast<const Op&>(*node.as<ChannelsLast>()->op_);
+    return node.as<ChannelsLast>()->wrapped<Op>();
+  }
+  template <typename Op>
+  const Op& wrapped() const {
+    return static_cast<const Op&>(*op_);
   }
 
   absl::Status InferShapes(ShapeContext& context) const override;
@@ -48,6 +53,7 @@ class ChannelsLast final : public Operator {
 };
 
 const OperatorSchema& ChannelsLastConvSchema();
+const OperatorSchema& ChannelsLastConvTransposeSchema();
 const OperatorSchema& ChannelsLastPoolSchema();
 
 }  // namespace sennit::cpu

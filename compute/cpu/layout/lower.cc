@@ -34,7 +34,10 @@ class LayoutRule {
       : rewriter_(rewriter), node_(node), twins_(twins) {}
 
   void Apply() {
-    if (node_.as<ops::Conv>() != nullptr) return WrapConv();
+    if (node_.as<ops::Conv>() != nullptr) return WrapConv(ChannelsLastConvSchema());
+    if (node_.as<ops::ConvTranspose>() != nullptr) {
+      return WrapConv(ChannelsLastConvTransposeSchema());
+    }
     if (const auto* pool = node_.as<ops::Pool>()) return WrapPool(*pool);
     if (node_.as<ops::QuantisedConv>() != nullptr) return WrapIntegerConv();
     if (node_.as<ops::Transpose>() != nullptr) return passes::MergeTransposes(rewriter_, node_);
@@ -124,10 +127,10 @@ class LayoutRule {
     ReplaceWithChannelsLast(rewriter_.AddNode(std::move(wrapped)));
   }
 
-  void WrapConv() {
+  void WrapConv(const OperatorSchema& schema) {
     rank_ =
         std::max(Rank(node_.inputs[ops::Conv::kInput]), Rank(node_.inputs[ops::Conv::kWeights]));
-    Wrap(ChannelsLastConvSchema(), {ops::Conv::kInput, ops::Conv::kResidual});
+    Wrap(schema, {ops::Conv::kInput, ops::Conv::kResidual});
   }
 
   void WrapPool(const ops::Pool& pool) {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "compute/cpu/microkernels.h"
-#include "compute/cpu/simd/depthwise.h"
 #include "compute/cpu/simd/elementwise.h"
 #include "compute/cpu/simd/gemm.h"
 #include "compute/cpu/simd/pool.h"
@@ -13,6 +12,7 @@ namespace sennit::cpu::HWY_NAMESPACE {
 extern const WinogradMicrokernels kWinogradMicrokernels;
 extern const SequenceMicrokernels kSequenceMicrokernels;
 extern const GlueMicrokernels kGlueMicrokernels;
+extern const DirectMicrokernels kDirectMicrokernels;
 
 // `Tiles` is described in gemm.h.
 template <typename Tiles>
@@ -22,7 +22,7 @@ consteval Microkernels MakeMicrokernels(std::string_view name) {
           .gemm_rows = Tiles::kRows.back(),
           .gemm_columns = Tiles::kRows.size() * kLanes,
           .gemm = Gemm<Tiles>,
-          .depthwise = Depthwise,
+          .direct = &kDirectMicrokernels,
           .max_pool = MaxPool,
           .sum_pool = Pool<SumReduction>,
           .activate = Activate,

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "compute/cpu/direct/separable_block.h"
 #include "compute/cpu/half/lower.h"
 #include "compute/cpu/layout/channels_last.h"
 #include "compute/cpu/layout/join_convs.h"
@@ -20,8 +21,11 @@ std::span<const ValueId> UnweightedInputs(const Node& node) {
   // A fourth input is a fused residual.
   if (node.op_type() == kChannelsLastConv || node.op_type() == kHalfConv ||
       node.as<ops::MatMul>() != nullptr || node.as<ops::Gemm>() != nullptr ||
-      node.as<ops::ConvTranspose>() != nullptr) {
+      node.op_type() == kChannelsLastConvTranspose) {
     return inputs.subspan(std::min<size_t>(ops::Conv::kResidual, inputs.size()));
+  }
+  if (node.as<SeparableBlock>() != nullptr) {
+    return inputs.subspan(std::min<size_t>(SeparableBlock::kResidual, inputs.size()));
   }
   if (node.op_type() == kJoinedConvs || node.op_type() == "Shape") return {};
   return inputs;

@@ -78,11 +78,22 @@ TEST(CpuConv, AnyWindowAndGroups) {
 TEST(CpuConv, FewInputChannels) {
   Sweep(8, [](Trial& t) {
     const int64_t size = t.OneOf({3, 7});
-    const WindowCase window{.input = {2, t.OneOf({1, 3}), 9, t.Between(20, 37)},
+    const WindowCase window{.input = {2, t.OneOf({2, 5}), 9, t.Between(20, 37)},
                             .kernel = {size, size},
                             .strides = {2, 2},
                             .pads = Ints(4, t.Between(0, size / 2))};
     CheckConv(t, window, 20, 1, "indirect by rows");
+  });
+}
+
+TEST(CpuConv, Stem) {
+  Sweep(20, [](Trial& t) {
+    WindowCase window = AnyWindow(t, t.OneOf({1, 3}), true);
+    window.kernel.back() = t.Between(2, 4);
+    window.strides.back() = t.Between(1, 2);
+    window.dilations.back() = 1;
+    window.input.back() = t.Chance(6) ? t.Between(250, 270) : t.Between(30, 60);
+    CheckConv(t, window, t.Between(14, 70), 1, "stem");
   });
 }
 
@@ -106,19 +117,67 @@ TEST(CpuConv, DeeperThanOneSlab) {
 
 TEST(CpuConv, Depthwise) {
   Sweep(40, [](Trial& t) {
-    const int64_t channels = t.Between(1, 40);
+    const int64_t channels = t.Between(2, 40);
     CheckConv(t, AnyWindow(t, channels, true), channels, channels, "depthwise");
   });
 }
 
-TEST(CpuConv, DepthwiseInRegisterBlocks) {
+TEST(CpuConv, DepthwiseWithWeightsInRegisters) {
   Sweep(24, [](Trial& t) {
+    const int64_t dilation = t.OneOf({1, 1, 2, 4});
     const int64_t size = t.OneOf({3, 5});
     const WindowCase window{.input = {1, t.Between(15, 36), t.Between(1, 6), t.Between(1, 35)},
                             .kernel = {size, size},
                             .strides = Ints(2, t.Between(1, 2)),
-                            .pads = Ints(4, size / 2)};
+                            .dilations = Ints(2, dilation),
+                            .pads = Ints(4, size / 2 * dilation)};
     CheckConv(t, window, window.input[1], window.input[1], "depthwise");
+  });
+}
+
+TEST(CpuConv, DepthwiseWithAMultiplier) {
+  Sweep(8, [](Trial& t) {
+    const int64_t channels = t.Between(2, 12);
+    CheckConv(t, AnyWindow(t, channels, true), channels * t.Between(2, 5), channels, "depthwise");
+  });
+}
+
+TEST(CpuConv, LongFilter) {
+  Sweep(6, [](Trial& t) {
+    const WindowCase window{.input = {t.Between(1, 2), t.Between(1, 2), t.Between(500, 900)},
+                            .kernel = {t.Between(200, 230)},
+                            .strides = {t.Between(1, 2)},
+                            .pads = {t.Between(0, 9), t.Between(0, 9)}};
+    CheckConv(t, window, 1, 1, "planar");
+  });
+}
+
+// The wider the vectors, the more of these are planar.
+TEST(CpuConv, FewOutputChannels) {
+  Sweep(30, [](Trial& t) {
+    WindowCase window = AnyWindow(t, t.Between(1, 18), true);
+    window.kernel.back() += 4;
+    window.input.back() += t.Between(30, 100);
+    CheckConv(t, window, t.Between(1, 9), 1, "");
+  });
+}
+
+TEST(CpuConv, Transposed) {
+  Sweep(40, [](Trial& t) {
+    const int64_t groups = t.OneOf({1, 1, 2, 3});
+    const int64_t outputs = t.Chance(2) ? t.Between(1, 3) : t.Between(4, 20);
+    const WindowCase window = AnyWindow(t, groups * t.Between(1, 6), false);
+    Shape weights{window.input[1], outputs};
+    weights.insert(weights.end(), window.kernel.begin(), window.kernel.end());
+    Attributes attributes = window.ToAttributes();
+    attributes["group"] = groups;
+    Ints extra;
+    for (const int64_t stride : window.strides) extra.push_back(t.Between(0, stride - 1));
+    attributes["output_padding"] = extra;
+    const ValueId x = t.Input(window.input);
+    const ValueId w = t.Weights(weights, 0.2F);
+    const ValueId bias = t.Chance(3) ? kNoValue : t.Weights({groups * outputs});
+    t.ExpectMatches({t.writer.Add("ConvTranspose", {x, w, bias}, attributes)}, "transposed");
   });
 }
 

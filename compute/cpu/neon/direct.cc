@@ -1,0 +1,8 @@
+#define HWY_BASELINE_TARGETS HWY_NEON
+#include "compute/cpu/simd/direct.h"
+
+namespace sennit::cpu::HWY_NAMESPACE {
+
+extern constinit const DirectMicrokernels kDirectMicrokernels = MakeDirectMicrokernels();
+
+}  // namespace sennit::cpu::HWY_NAMESPACE
