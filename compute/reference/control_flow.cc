@@ -102,8 +102,6 @@ absl::Status RunLoop(const ops::Loop& op, const Call& call) {
   };
   const int64_t trips =
       call.has(kTripCount) ? call.inputs[kTripCount].elements<int64_t>()[0] : Greatest<int64_t>();
-  // A loop with a trip count alone ignores the body's condition.
-  const bool may_stop_early = call.has(kCondition) || !call.has(kTripCount);
 
   std::vector<Tensor> arguments(call.inputs.begin(), call.inputs.end());
   arguments.resize(op.body->inputs.size());
@@ -111,8 +109,9 @@ absl::Status RunLoop(const ops::Loop& op, const Call& call) {
   arguments[kCondition] = as_declared(
       kCondition, call.has(kCondition) ? call.inputs[kCondition] : Tensor::Scalar(true));
   std::vector<ResultStack> stacks = StacksFrom(op, 1 + op.states, ShapesOf(arguments));
-  for (int64_t trip = 0; trip < trips; ++trip) {
-    if (may_stop_early && !is_true(arguments[kCondition])) break;
+  // The specification would have a loop with a trip count alone ignore the body's condition. ONNX
+  // Runtime obeys it, and ONNX Script writes `for` with `break` that way.
+  for (int64_t trip = 0; trip < trips && is_true(arguments[kCondition]); ++trip) {
     arguments[kTripCount] = as_declared(kTripCount, Tensor::Scalar(trip));
     SENNIT_ASSIGN_OR_RETURN(const std::vector<Tensor> results, RunBody(call, arguments, trip));
     if (results[0].element_count() != 1) {

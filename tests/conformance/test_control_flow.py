@@ -53,6 +53,20 @@ def test_loop_of_no_trips_keeps_provable_extents(engine):
     assert_close(engine(model, {"x": x, "trips": np.int64(0)}), [x, np.zeros((0, 3), np.float32)])
 
 
+def test_loop_with_only_a_trip_count_can_break(engine):
+    model = parse("""
+      main (float x, int64 trips) => (float y) {
+        y = Loop (trips, , x) <body = body (int64 i, bool go, float state)
+            => (bool again, float next) {
+          two = Constant <value_int = 2> ()
+          again = Less (i, two)
+          next = Add (state, state)
+        }>
+      }""")
+    feeds = {"x": np.array(1, np.float32), "trips": np.array(9)}
+    assert_close(engine(model, feeds), oracle(model).run(None, feeds))
+
+
 GUARDED = """
 main (float[2, 3] x, bool flag) => (float[?, ?] y) {
   %s
