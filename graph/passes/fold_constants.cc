@@ -10,11 +10,6 @@ namespace {
 constexpr size_t kMaxFoldGrowth = 2;
 constexpr size_t kFoldAllowanceBytes = size_t{64} << 10;
 
-// The elements that shape inference has worked out, if it has them all.
-Tensor InferredConstant(const TensorInfo& info) {
-  return info.constant ? info.constant : info.CarriedTensor();
-}
-
 bool MayEvaluate(const Node& node) {
   // Quantised weights stay small, and stay recognisable.
   if (node.op_type().ends_with("DequantizeLinear")) return false;
@@ -43,7 +38,7 @@ size_t InferredOutputBytes(const Graph& graph, const Node& node) {
 std::vector<Tensor> FoldedOutputs(const Rewriter& rewriter, const Node& node,
                                   const Evaluator& evaluator) {
   const TensorInfo& first_output = rewriter.info(node.outputs[0]);
-  if (Tensor known = InferredConstant(first_output); known && node.outputs.size() == 1) {
+  if (Tensor known = first_output.CarriedTensor(); known && node.outputs.size() == 1) {
     return {std::move(known)};
   }
   std::vector<Tensor> inputs;

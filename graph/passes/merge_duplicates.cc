@@ -7,6 +7,9 @@ namespace {
 
 // Exporters repeat axes, shapes and scalars for each node. Weights are not worth comparing.
 constexpr size_t kMaxComparedBytes = 1024;
+// Several layers of any network. It keeps a sweep linear when every step of an unrolled loop reads
+// the same input.
+constexpr size_t kMaxSearchedNodes = 2048;
 
 bool IsSmallConstant(const Rewriter& rewriter, ValueId value) {
   const Tensor& constant = rewriter.constant(value);
@@ -32,7 +35,8 @@ void MergeDuplicates(Rewriter& rewriter, const Node& node) {
 
   // A twin comes after the producers of the inputs, which keeps the search short.
   const std::deque<Node>& earlier = rewriter.graph().nodes;
-  for (auto twin = earlier.rbegin(); twin != earlier.rend(); ++twin) {
+  const auto end = earlier.rbegin() + std::min(earlier.size(), kMaxSearchedNodes);
+  for (auto twin = earlier.rbegin(); twin != end; ++twin) {
     if (ComputeTheSame(rewriter, node, *twin)) return rewriter.Replace(twin->outputs);
     const auto comes_from_it = [&](ValueId input) { return rewriter.Producer(input) == &*twin; };
     if (std::ranges::any_of(node.inputs, comes_from_it)) return;

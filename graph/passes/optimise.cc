@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 
 #include "absl/strings/str_join.h"
 #include "graph/passes/rules.h"
@@ -57,6 +58,26 @@ constexpr auto kPasses = std::to_array<Pass>({
 // Every rule simplifies, so a graph settles in a few rounds. This only bounds a contrived one.
 constexpr int kMaxRounds = 32;
 
+// A node that cannot be folded is offered again in every round, and would fail again.
+class FailureCache final : public Evaluator {
+ public:
+  explicit FailureCache(const Evaluator& evaluator) : evaluator_(evaluator) {}
+
+  absl::StatusOr<std::vector<Tensor>> Evaluate(const Node& node,
+                                               std::span<const Tensor> inputs) const override {
+    const auto known = failures_.find(node.outputs[0]);
+    if (known != failures_.end()) return known->second;
+    absl::StatusOr<std::vector<Tensor>> outputs = evaluator_.Evaluate(node, inputs);
+    if (!outputs.ok()) failures_.emplace(node.outputs[0], outputs.status());
+    return outputs;
+  }
+
+ private:
+  const Evaluator& evaluator_;
+  // By a node's first output, so it serves one graph.
+  mutable std::map<ValueId, absl::Status> failures_;
+};
+
 absl::Status RunPasses(Graph& graph, std::span<const Pass> passes, const Evaluator& evaluator);
 
 absl::Status OptimiseSubgraphs(Node& node, std::span<const Pass> passes,
@@ -84,12 +105,13 @@ absl::Status RunPasses(Graph& graph, std::span<const Pass> passes, const Evaluat
     const absl::Status status = OptimiseSubgraphs(node, passes, evaluator);
     if (!status.ok()) return WithContext(status, Describe(node));
   }
+  const FailureCache cached(evaluator);
   // Stops once every pass in a row has found nothing.
   size_t idle = 0;
   for (size_t turn = 0; idle < passes.size() && turn < kMaxRounds * passes.size(); ++turn) {
     const Pass& pass = passes[turn % passes.size()];
     const auto rule = [&](Rewriter& rewriter, const Node& node) {
-      pass.rule(rewriter, node, evaluator);
+      pass.rule(rewriter, node, cached);
     };
     SENNIT_ASSIGN_OR_RETURN(const bool changed, Rewrite(graph, rule));
     idle = changed ? 0 : idle + 1;
