@@ -158,6 +158,11 @@ class GraphReader {
 
   absl::Status DefineConstant(const std::string& name, absl::StatusOr<Tensor> tensor) {
     if (!tensor.ok()) return WithContext(tensor.status(), "initializer '" + name + "'");
+    // Converters may save a shared weight once for each layer that uses it.
+    const auto known = names_.find(name);
+    if (known != names_.end() && writer_.info(known->second).constant == *tensor) {
+      return absl::OkStatus();
+    }
     return Define(name, writer_.Constant(*std::move(tensor), name));
   }
 
@@ -212,12 +217,18 @@ class GraphReader {
   absl::StatusOr<Dims> InputDims(const std::string& input, const TensorShapeProto& shape) {
     Dims dims;
     Shape smallest;
+    // A name that is new in this input and repeats, as in [batch, 3, "dynamic", "dynamic"], is
+    // taken to mean only "free".
+    const size_t first_new = graph_.symbols.size();
+    const auto repeats = [&](const std::string& name) {
+      return std::ranges::count(std::span(graph_.symbols).subspan(first_new), name) > 0;
+    };
     for (const TensorShapeProto::Dimension& dim : shape.dim()) {
       const bool is_fixed = dim.has_dim_value() && dim.dim_value() >= 0;
       smallest.push_back(is_fixed ? dim.dim_value() : 1);
       if (is_fixed) {
         dims.emplace_back(dim.dim_value());
-      } else if (IsPlaceholderName(dim.dim_param())) {
+      } else if (IsPlaceholderName(dim.dim_param()) || repeats(dim.dim_param())) {
         dims.push_back(writer_.Symbol(absl::StrFormat("%s:%d", input, dims.size())));
       } else {
         dims.push_back(writer_.Symbol(dim.dim_param()));

@@ -8,6 +8,7 @@
 #include "graph/onnx/graph_reader.h"
 #include "graph/onnx/message_file.h"
 #include "graph/onnx/node_proto.h"
+#include "graph/onnx/sequences.h"
 #include "graph/onnx/tensor_proto.h"
 #include "graph/onnx/upgrade.h"
 #include "graph/ops/registry.h"
@@ -93,6 +94,7 @@ absl::StatusOr<Graph> ImportModel(onnx::ModelProto& model, onnx::ExternalData ex
   SENNIT_RETURN_IF_ERROR(CollectGraphs(*model.mutable_graph(), 0, graphs));
   NameUnnamedNodes(graphs);
   SENNIT_RETURN_IF_ERROR(onnx::InlineFunctions(model));
+  onnx::BypassSequences(*model.mutable_graph());
   graphs.clear();
   SENNIT_RETURN_IF_ERROR(CollectGraphs(*model.mutable_graph(), 0, graphs));
   SENNIT_RETURN_IF_ERROR(CheckOperatorsExist(graphs));

@@ -7,6 +7,7 @@
 #include "graph/onnx/fused_operators.h"
 #include "graph/onnx/old_node.h"
 #include "graph/onnx/quantised.h"
+#include "graph/onnx/sequences.h"
 
 namespace sennit::onnx {
 namespace {
@@ -252,8 +253,8 @@ constexpr auto kUpgrades = std::to_array<Upgrade>({
     {"Xor", 7, UpgradeBroadcast},
 });
 
-std::array<std::span<const Upgrade>, 3> UpgradeTables() {
-  return {FusedOperatorUpgrades(), kUpgrades, QuantisedUpgrades()};
+std::array<std::span<const Upgrade>, 4> UpgradeTables() {
+  return {FusedOperatorUpgrades(), kUpgrades, QuantisedUpgrades(), SequenceUpgrades()};
 }
 
 const Upgrade* FindUpgrade(std::string_view op_type, int64_t opset) {
@@ -284,6 +285,10 @@ absl::StatusOr<std::vector<ValueId>> WriteUpgraded(GraphWriter& writer, SourceNo
   OldNode old{std::move(node), writer};
   // A hint about memory reuse.
   if (old.opset < 6) old.attributes.erase("consumed_inputs");
+  // Some converters leave the default blank.
+  if (AttributeReader(old.attributes).Find<std::string>("auto_pad") == "") {
+    old.attributes.erase("auto_pad");
+  }
   if (const Upgrade* upgrade = FindUpgrade(old.op_type, old.opset)) {
     if (old.input(0) == kNoValue && old.op_type != "Scan") return Invalid("input 0 is missing");
     upgrade->apply(old);
