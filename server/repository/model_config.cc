@@ -1,6 +1,7 @@
 #include "server/repository/model_config.h"
 
 #include <google/protobuf/io/tokenizer.h>
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 #include <google/protobuf/text_format.h>
 
 #include "absl/strings/numbers.h"
@@ -19,6 +20,27 @@ struct FirstParseError final : google::protobuf::io::ErrorCollector {
 
   absl::Status status;
 };
+
+// The text parser skips unknown fields, except for two forms of list that Triton's configs are full
+// of. So `step [` becomes `step: [`, and `shape: [ ]` becomes `shape: { }`, on the same lines.
+std::string WithSkippableLists(const std::string& text, FirstParseError& error) {
+  using google::protobuf::io::Tokenizer;
+  google::protobuf::io::ArrayInputStream stream(text.data(), static_cast<int>(text.size()));
+  Tokenizer tokens(&stream, &error);
+  tokens.set_comment_style(Tokenizer::SH_COMMENT_STYLE);
+  tokens.set_allow_f_after_float(true);
+  std::string result;
+  while (tokens.Next()) {
+    const Tokenizer::Token& previous = tokens.previous();
+    const Tokenizer::Token& token = tokens.current();
+    const bool ends_empty_list = previous.text == "[" && token.text == "]";
+    if (ends_empty_list) result.back() = '{';
+    if (previous.type == Tokenizer::TYPE_IDENTIFIER && token.text == "[") result += ':';
+    result.append(token.line - previous.line, '\n').append(" ");
+    result += ends_empty_list ? "}" : token.text;
+  }
+  return result;
+}
 
 absl::Status ApplyParameter(const std::string& key, const std::string& value,
                             ModelOptions& options) {
@@ -46,7 +68,9 @@ absl::Status ApplyModelConfig(const std::filesystem::path& file, ModelOptions& o
   parser.SetRecursionLimit(100);
   parser.RecordErrorsTo(&error);
   inference::ModelConfig config;
-  if (!parser.ParseFromString(text, &config)) return WithContext(error.status, "config.pbtxt");
+  if (!parser.ParseFromString(WithSkippableLists(text, error), &config) || !error.status.ok()) {
+    return WithContext(error.status, "config.pbtxt");
+  }
   for (const auto& [key, value] : config.parameters()) {
     SENNIT_RETURN_IF_ERROR(WithContext(ApplyParameter(key, value.string_value(), options),
                                        absl::StrFormat("config.pbtxt: parameter '%s'", key)));

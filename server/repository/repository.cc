@@ -1,6 +1,9 @@
 #include "server/repository/repository.h"
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <cerrno>
 #include <utility>
 
 #include "absl/strings/str_replace.h"
@@ -16,6 +19,12 @@ bool StartWithFreeAxis(const std::vector<TensorSpec>& specs) {
   return !specs.empty() && std::all_of(specs.begin(), specs.end(), [](const TensorSpec& spec) {
     return spec.dims && !spec.dims->empty() && !spec.dims->front().is_number();
   });
+}
+
+// A folder that cannot be read would otherwise pass for an empty one.
+absl::Status ExplainMissing(const std::filesystem::path& folder, const absl::Status& missing) {
+  if (access(folder.c_str(), R_OK | X_OK) == 0 || errno == ENOENT) return missing;
+  return SystemError("cannot read " + folder.string());
 }
 
 }  // namespace
@@ -46,7 +55,12 @@ Repository::Repository(std::filesystem::path root, Scheduler& scheduler, ModelOp
 }
 
 void Repository::LoadAll(const std::stop_token& stop) {
-  for (const std::string& name : StoredModels(root_)) {
+  const std::vector<std::string> names = StoredModels(root_);
+  if (names.empty()) {
+    LogInfo(absl::StrFormat("the repository is empty; use `sennit deploy`, or put a model at %s",
+                            (root_ / "NAME/1" / kModelFile).string()));
+  }
+  for (const std::string& name : names) {
     if (stop.stop_requested()) return;
     Load(name).IgnoreError();
   }
@@ -62,7 +76,8 @@ absl::Status Repository::Load(const std::string& name) {
   }
   const int64_t version = NewestVersion(folder);
   absl::StatusOr<ServedModel> model =
-      version == 0 ? Invalid("it has no version; put the file at %s/1/%s", name, kModelFile)
+      version == 0 ? ExplainMissing(folder, Invalid("it has no version; put the file at %s/1/%s",
+                                                    name, kModelFile))
                    : Open(name, version, folder / std::to_string(version));
   if (model.ok()) {
     Serve(*std::move(model));
@@ -111,7 +126,9 @@ absl::StatusOr<ServedModel> Repository::Open(const std::string& name, int64_t ve
   if (!ParseVersion(std::to_string(version))) return Invalid("version %d is too high", version);
   const std::filesystem::path file = version_folder / kModelFile;
   if (std::error_code error; !std::filesystem::is_regular_file(file, error)) {
-    return Invalid("version %d has no %s", version, kModelFile);
+    return ExplainMissing(version_folder,
+                          Invalid("version %d has no %s; only an ONNX file of that name is served",
+                                  version, kModelFile));
   }
   ModelOptions options = model_options_;
   options.name = name;

@@ -176,6 +176,45 @@ def test_config_parameters(serve, repository, key, value, complaint):
         assert not server.client.is_model_ready("m")
 
 
+NESTED_LISTS = """
+input [ { name: "x", dims: [ 1 ], reshape: { shape: [ ] }, optional: false } ]
+batch_input [ { kind: BATCH_ELEMENT_COUNT target_name: "n" source_input: "x" } ]
+optimization { graph { level: -1 } execution_accelerators {
+  cpu_execution_accelerator [ { name: "openvino" parameters { key: "a [" value: "[]" } } ]
+} }
+sequence_batching { control_input [ { control [ { fp32_false_true: [ 0, 1.0f ] } ] } ] }
+model_warmup [ { inputs [ { key: "x" value { dims: [
+  # none
+] } } ] } ]
+parameters [ ]
+"""
+
+
+def test_config_may_hold_any_form_of_list(serve, repository):
+    networks.store(repository, "m", networks.scale(2))
+    config = repository / "m/config.pbtxt"
+    config.write_text(NESTED_LISTS)
+    server = serve(repository, "--workers", 1)
+    assert factor(server) == 2
+    for last_line, complaint in [
+        ('parameters [ { key: "sennit.precision" value { string_value: "f8" } } ]', "'f8'"),
+        ("output [ }", "line 12"),
+    ]:
+        config.write_text(NESTED_LISTS + last_line)
+        with pytest.raises(InferenceServerException, match=complaint):
+            server.client.load_model("m")
+
+
+def test_misplaced_files_are_explained(serve, repository):
+    (repository / "loose.onnx").write_bytes(networks.scale(2))
+    server = serve(repository, "--workers", 1)
+    assert "NAME/1/model.onnx" in server.log
+    file = networks.store(repository, "m", networks.scale(2))
+    file.rename(file.with_name("net.onnx"))
+    with pytest.raises(InferenceServerException, match="ONNX file of that name"):
+        server.client.load_model("m")
+
+
 def test_deploy_with_external_data_and_labels(serve, repository, tmp_path):
     weights = np.arange(1 << 21, dtype=np.float32)
     source = tmp_path / "source"
