@@ -64,6 +64,9 @@ Tensor Client::Response::output(std::string_view name) const {
 }
 
 absl::StatusOr<Client> Client::Connect(const std::string& address) {
+  if (address.starts_with("http://") || address.starts_with("https://")) {
+    return Invalid("'%s' is a URL; give the server's gRPC port as HOST:PORT", address);
+  }
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(-1);
   const std::shared_ptr<grpc::Channel> channel =

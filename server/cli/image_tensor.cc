@@ -12,6 +12,8 @@ namespace {
 // The meaning of each axis, such as "NCHW". Earlier entries win.
 std::optional<std::string_view> GuessLayout(const Dims& dims) {
   for (const std::string_view layout : {"NCHW", "NHWC", "CHW", "HWC", "NHW", "HW"}) {
+    // With a free axis, two axes are a batch of vectors.
+    if (layout == "HW" && !std::ranges::all_of(dims, &Dim::is_number)) break;
     const auto fits = [&](char axis, Dim dim) {
       if (axis == 'C') return dim == 1 || dim == 3;
       return axis == 'N' ? !Conflict(dim, 1) : !dim.is_number() || dim.number() > 1;

@@ -57,11 +57,18 @@ absl::StatusOr<std::vector<std::string>> AssignFiles(const std::vector<TensorSpe
   return files;
 }
 
+bool HasExtension(const std::filesystem::path& file, const char* extension) {
+  return absl::AsciiStrToLower(file.extension().string()) == extension;
+}
+
+bool IsImage(const std::filesystem::path& file) {
+  return !HasExtension(file, ".npy") && !HasExtension(file, ".pb");
+}
+
 absl::StatusOr<Tensor> ReadInput(const std::filesystem::path& file, const TensorSpec& spec,
                                  const Normalisation& normalisation) {
-  const std::string extension = absl::AsciiStrToLower(file.extension().string());
-  if (extension == ".npy") return ReadNpy(file);
-  if (extension == ".pb") {
+  if (HasExtension(file, ".npy")) return ReadNpy(file);
+  if (HasExtension(file, ".pb")) {
     SENNIT_ASSIGN_OR_RETURN(const NamedTensor named, ReadOnnxTensorFile(file));
     return named.tensor;
   }
@@ -74,6 +81,10 @@ absl::StatusOr<Tensor> ReadInput(const std::filesystem::path& file, const Tensor
 absl::StatusOr<std::vector<NamedTensor>> ReadInputs(const std::vector<TensorSpec>& specs,
                                                     const InputOptions& options) {
   SENNIT_ASSIGN_OR_RETURN(const auto files, AssignFiles(specs, options.files));
+  const auto& [mean, deviation] = options.normalisation;
+  if ((!mean.empty() || !deviation.empty()) && std::ranges::none_of(files, IsImage)) {
+    return Invalid("--mean and --std apply only to images; a .npy or .pb file is sent as it is");
+  }
   std::vector<NamedTensor> inputs;
   for (size_t i = 0; i < specs.size(); ++i) {
     absl::StatusOr<Tensor> tensor = ReadInput(files[i], specs[i], options.normalisation);

@@ -47,6 +47,7 @@ void OnChosenWithClient(CLI::App& command, Action& chosen,
   OnChosen(command, chosen, [address, action = std::move(action)] {
     const absl::StatusOr<Client> client = Client::Connect(*address);
     if (client.ok()) return action(*client);
+    if (!absl::IsUnavailable(client.status())) return client.status();
     return Error(client.status().code(),
                  "%s; start one with `sennit serve`, or name another with --server HOST:PORT",
                  client.status().message());

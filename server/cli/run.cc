@@ -51,7 +51,12 @@ absl::Status VerifyResult(const InferRequest& request, const InferResult& result
 
 absl::Status RunAndShow(Model& model, const InferRequest& request, const RunFileOptions& options) {
   SENNIT_ASSIGN_OR_RETURN(const std::vector<std::string> labels, LabelsFor(options));
-  SENNIT_ASSIGN_OR_RETURN(const InferResult result, model.InferAndWait(request));
+  absl::StatusOr<InferResult> answer = model.InferAndWait(request);
+  if (!answer.ok() && options.inputs.files.empty() && !request.inputs.empty()) {
+    return Error(answer.status().code(), "%s; the inputs were made up, so try --input",
+                 answer.status().message());
+  }
+  SENNIT_ASSIGN_OR_RETURN(const InferResult result, std::move(answer));
   std::vector<NamedTensor> outputs;
   for (size_t i = 0; i < result.outputs.size(); ++i) {
     outputs.push_back({model.signature().outputs[i].name, result.outputs[i]});

@@ -9,7 +9,7 @@ import networks
 import numpy as np
 import pytest
 from harness import sennit
-from onnx import numpy_helper
+from onnx import helper, numpy_helper
 from PIL import Image
 
 
@@ -56,6 +56,7 @@ def test_infer_prints_values_or_classes(server):
         (["double", "--input", "x.npy", "--input", "x.npy"], "got 2 files"),
         (["double", "--input", "absent.npy"], "absent.npy"),
         (["double", "--input", "x.npy"], "expected type FP32, got FP64"),
+        (["double", "--input", "x.npy", "--mean", "0.5"], "apply only to images"),
     ],
 )
 def test_infer_explains_mistakes(server, arguments, message):
@@ -76,6 +77,10 @@ def test_no_server():
         unused.bind(("127.0.0.1", 0))
         result = sennit("models", "--server", f"127.0.0.1:{unused.getsockname()[1]}", status=3)
     assert "sennit serve" in result.stderr
+
+
+def test_a_url_is_not_an_address(server):
+    assert "HOST:PORT" in sennit("models", "--server", f"http://{server.address}", status=1).stderr
 
 
 def test_usage_errors():
@@ -102,6 +107,12 @@ def test_run_makes_up_the_same_inputs_each_time(run):
     assert outputs[0].shape == (1, 128)
     assert outputs[0].std() > 0
     np.testing.assert_array_equal(*outputs)
+
+
+def test_run_says_when_made_up_inputs_may_be_at_fault(run):
+    node = helper.make_node("Add", ["x", "three"], ["y"])
+    x, y = networks.port("x", ["batch", "n"]), networks.port("y", ["batch", 3])
+    assert "try --input" in run(networks.model([node], [x], [y], three=[1, 2, 3]), status=1).stderr
 
 
 def test_run_profiles_and_times(run):
@@ -156,6 +167,12 @@ def test_png_variants(run, picture, mode):
     )
 
 
+def test_an_image_is_not_a_batch_of_vectors(run, picture):
+    picture.save("image.png")
+    result = run(networks.identity(["batch", 784]), "--input", "image.png", status=1)
+    assert "use a .npy file" in result.stderr
+
+
 def test_image_normalisation(run, picture):
     picture.save("image.png")
     model = networks.identity([30, 50, 3])
@@ -175,3 +192,18 @@ def test_cut_images_are_refused(run, picture, tmp_path, name):
 
 def test_verify(run):
     assert "verified" in run(networks.convnet(), "--verify").stdout
+
+
+def test_verify_fails_and_names_the_node(run):
+    # Step by step, the offset rounds the product away. Folded into the bias, it cancels.
+    nodes = [
+        helper.make_node("Conv", ["x", "w"], ["product"], "conv"),
+        helper.make_node("Add", ["product", "up"], ["raised"], "raise"),
+        helper.make_node("Add", ["raised", "down"], ["y"], "lower"),
+    ]
+    x, y = (networks.port(name, [1, 1, 4, 4]) for name in "xy")
+    model = networks.model(nodes, [x], [y], w=np.ones((1, 1, 1, 1)), up=1e9, down=-1e9)
+    result = run(model, "--verify", status=1)
+    assert "conv+raise+lower" in result.stderr
+    assert "verified" not in result.stdout
+    assert "verified" in run(model, "--verify", "--disable-pass", "fold_channel_arithmetic").stdout
