@@ -1,6 +1,6 @@
 #include "server/server.h"
 
-#include <optional>
+#include <functional>
 #include <thread>
 #include <utility>
 
@@ -31,6 +31,16 @@ absl::Status CheckRepositoryFolder(const std::filesystem::path& folder) {
       folder.string(), error.message());
 }
 
+// Loads the stored models, and from then on keeps gRPC's health in step with the workers.
+void TrackReadiness(const std::stop_token& stop, Repository& repository, Monitor& monitor,
+                    GrpcEndpoint& grpc) {
+  repository.LoadAll(stop);
+  if (stop.stop_requested()) return;
+  grpc.ReportHealth(repository.ready());
+  LogInfo(absl::StrFormat("ready, serving %d model(s)", repository.served().size()));
+  while (monitor.WaitForWorkerChange(stop)) grpc.ReportHealth(repository.ready());
+}
+
 }  // namespace
 
 // Each part may use those above it.
@@ -41,7 +51,7 @@ struct Server::Parts {
   std::unique_ptr<RequestPath> request_path;
   std::unique_ptr<MetricsEndpoint> metrics;
   std::unique_ptr<GrpcEndpoint> grpc;
-  std::jthread loader;
+  std::jthread readiness;
 };
 
 absl::StatusOr<std::unique_ptr<Server>> Server::Start(ServerOptions options) {
@@ -64,12 +74,8 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(ServerOptions options) {
   LogInfo("listening for gRPC on " + HostPort(options.host, parts->grpc->port()));
   LogInfo("metrics are at http://" + HostPort(options.host, parts->metrics->port()) + "/metrics");
 
-  parts->loader = std::jthread([&repository, &grpc = *parts->grpc](const std::stop_token& stop) {
-    repository.LoadAll(stop);
-    if (stop.stop_requested()) return;
-    grpc.ReportHealthy();
-    LogInfo(absl::StrFormat("ready, serving %d model(s)", repository.served().size()));
-  });
+  parts->readiness = std::jthread(TrackReadiness, std::ref(repository), std::ref(parts->monitor),
+                                  std::ref(*parts->grpc));
   return std::unique_ptr<Server>(new Server(std::move(parts)));
 }
 
@@ -78,7 +84,7 @@ Server::Server(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
 int Server::grpc_port() const { return parts_->grpc->port(); }
 
 Server::~Server() {
-  parts_->loader.request_stop();
+  parts_->readiness.request_stop();
   parts_->grpc->BeginShutdown();
   parts_->scheduler->Shutdown(kShutdownGrace);
 }

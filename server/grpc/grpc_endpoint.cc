@@ -1,5 +1,6 @@
 #include "server/grpc/grpc_endpoint.h"
 
+#include <grpc/support/log.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/security/server_credentials.h>
@@ -7,10 +8,12 @@
 #include <grpcpp/server_builder.h>
 
 #include <limits>
+#include <utility>
 
 #include "graph/core/status.h"
 #include "proto/health.pb.h"
 #include "server/grpc/services.h"
+#include "server/log.h"
 
 namespace sennit::server {
 namespace {
@@ -45,12 +48,16 @@ absl::StatusOr<std::unique_ptr<GrpcEndpoint>> GrpcEndpoint::Start(const std::str
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
   builder.SetMaxReceiveMessageSize(std::numeric_limits<int32_t>::max());
   for (const auto& service : endpoint->services_) builder.RegisterService(service.get());
+  // gRPC's own account of a taken port is a screenful that buries ours.
+  gpr_set_log_function([](gpr_log_func_args* /*line*/) {});
   endpoint->server_ = builder.BuildAndStart();
+  gpr_set_log_function(
+      [](gpr_log_func_args* line) { LogWarning(std::string("gRPC: ") + line->message); });
   if (!endpoint->server_) {
-    return Error(absl::StatusCode::kFailedPrecondition,
-                 "cannot listen for gRPC on %s; if the port is taken, choose another with "
-                 "--grpc-port",
-                 address);
+    return Error(
+        absl::StatusCode::kFailedPrecondition,
+        "cannot listen for gRPC on %s; choose a free --grpc-port, and a --host of this machine",
+        address);
   }
   endpoint->server_->GetHealthCheckService()->SetServingStatus("inference.GRPCInferenceService",
                                                                false);
@@ -58,7 +65,11 @@ absl::StatusOr<std::unique_ptr<GrpcEndpoint>> GrpcEndpoint::Start(const std::str
   return endpoint;
 }
 
-void GrpcEndpoint::ReportHealthy() { server_->GetHealthCheckService()->SetServingStatus(true); }
+void GrpcEndpoint::ReportHealth(bool serving) {
+  // Watchers hear of every call, even one that changes nothing.
+  if (std::exchange(serving_, serving) == serving) return;
+  server_->GetHealthCheckService()->SetServingStatus(serving);
+}
 
 void GrpcEndpoint::BeginShutdown() {
   server_->GetHealthCheckService()->Shutdown();

@@ -19,7 +19,7 @@ namespace sennit::server {
 
 class GrpcEndpoint {
  public:
-  // `address` is "host:port". Health is NOT_SERVING until `ReportHealthy`. The other arguments
+  // `address` is "host:port". Health is NOT_SERVING until `ReportHealth`. The other arguments
   // must outlive the endpoint.
   static absl::StatusOr<std::unique_ptr<GrpcEndpoint>> Start(const std::string& address,
                                                              Repository& repository,
@@ -30,7 +30,8 @@ class GrpcEndpoint {
 
   int port() const { return port_; }
 
-  void ReportHealthy();
+  // From one thread at a time.
+  void ReportHealth(bool serving);
   // Health is NOT_SERVING for good, and streams end once they have answered what they have read.
   void BeginShutdown();
 
@@ -41,6 +42,7 @@ class GrpcEndpoint {
   std::vector<std::unique_ptr<grpc::Service>> services_;
   std::unique_ptr<grpc::Server> server_;
   int port_ = 0;
+  bool serving_ = false;
 };
 
 }  // namespace sennit::server

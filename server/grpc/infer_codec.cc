@@ -82,6 +82,10 @@ absl::StatusOr<Request::Input> DecodeInput(const ModelInferRequest& message, int
   Request::Input input{tensor.name(), *type, {tensor.shape().begin(), tensor.shape().end()}};
   if (message.raw_input_contents().empty()) {
     SENNIT_ASSIGN_OR_RETURN(input.bytes, TypedBytes(*type, tensor.contents(), conversions));
+    if (input.bytes.empty() && tensor.contents().ByteSizeLong() > 0) {
+      return Invalid("it is %s, but its values are in the contents field of another datatype",
+                     tensor.datatype());
+    }
   } else if (tensor.contents().ByteSizeLong() > 0) {
     return Invalid("typed contents cannot be mixed with raw_input_contents");
   } else if (message.raw_input_contents_size() != message.inputs_size()) {
@@ -153,7 +157,7 @@ void InferMessage(const RequestPath& path, const ModelInferRequest& request,
   Conversions conversions;
   const absl::StatusOr<Request> decoded = DecodeRequest(request, conversions);
   if (!decoded.ok()) {
-    done(decoded.status());
+    done(path.Refuse(request.model_name(), request.model_version(), decoded.status()));
     return;
   }
   path.Infer(*decoded, [&response, done = std::move(done)](const absl::StatusOr<Reply>& reply) {

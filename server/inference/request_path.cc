@@ -151,4 +151,11 @@ void RequestPath::Infer(const Request& request, ReplyCallback done) const {
           const absl::StatusOr<InferResult>& result) { done(MakeReply(submission, result)); });
 }
 
+absl::Status RequestPath::Refuse(std::string_view model, std::string_view version,
+                                 const absl::Status& error) const {
+  SENNIT_ASSIGN_OR_RETURN(const auto served, repository_.Find(model, version));
+  served->statistics->RecordFailure(absl::StatusCode::kInvalidArgument, {});
+  return WithContext(error, absl::StrFormat("model '%s'", served->name));
+}
+
 }  // namespace sennit::server

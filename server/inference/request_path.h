@@ -56,6 +56,9 @@ class RequestPath {
   // Checks the request, copies its inputs into the workers' shared memory and submits it, with no
   // waiting. The request is not read once `done` is called or `Infer` returns.
   void Infer(const Request& request, ReplyCallback done) const;
+  // Counts a request that its protocol could not decode, and returns the error to answer it with.
+  absl::Status Refuse(std::string_view model, std::string_view version,
+                      const absl::Status& error) const;
 
  private:
   const Repository& repository_;

@@ -6,6 +6,7 @@
 
 #include <limits>
 #include <stdexcept>
+#include <thread>
 #include <utility>
 
 #include "graph/core/status.h"
@@ -117,13 +118,14 @@ void AddWork(const Monitor::Placement& placement, const Monitor::Work& work, Scr
 
 class Collector final : public prometheus::Collectable {
  public:
-  Collector(const Repository& repository, const Scheduler& scheduler, const Monitor& monitor)
+  Collector(const Repository& repository, const Scheduler& scheduler, Monitor& monitor)
       : repository_(repository), scheduler_(scheduler), monitor_(monitor) {}
 
   std::vector<prometheus::MetricFamily> Collect() const override {
     Scrape scrape;
     for (const auto& served : repository_.served()) AddModel(*served, scrape);
     for (const WorkerInfo& worker : scheduler_.workers()) AddWorker(worker, scrape);
+    monitor_.Forget([&](const std::string& model) { return !repository_.Find(model).ok(); });
     for (const auto& [placement, work] : monitor_.work()) AddWork(placement, work, scrape);
     return std::move(scrape).Finish();
   }
@@ -131,17 +133,24 @@ class Collector final : public prometheus::Collectable {
  private:
   const Repository& repository_;
   const Scheduler& scheduler_;
-  const Monitor& monitor_;
+  Monitor& monitor_;
 };
 
 }  // namespace
 
 MetricsEndpoint::MetricsEndpoint() = default;
-MetricsEndpoint::~MetricsEndpoint() = default;
+
+MetricsEndpoint::~MetricsEndpoint() {
+  if (!exposer_) return;
+  // Waits for a scrape in progress; no later one reads the sources.
+  exposer_->RemoveCollectable(collector_);
+  // The HTTP library looks for a stop only every two seconds, which need not delay an exit.
+  std::thread([exposer = std::move(exposer_)] {}).detach();
+}
 
 absl::StatusOr<std::unique_ptr<MetricsEndpoint>> MetricsEndpoint::Start(
     const std::string& address, const Repository& repository, const Scheduler& scheduler,
-    const Monitor& monitor) {
+    Monitor& monitor) {
   std::unique_ptr<MetricsEndpoint> endpoint(new MetricsEndpoint());
   try {
     endpoint->exposer_ = std::make_unique<prometheus::Exposer>(address);

@@ -21,7 +21,7 @@ class MetricsEndpoint {
   static absl::StatusOr<std::unique_ptr<MetricsEndpoint>> Start(const std::string& address,
                                                                 const Repository& repository,
                                                                 const Scheduler& scheduler,
-                                                                const Monitor& monitor);
+                                                                Monitor& monitor);
   ~MetricsEndpoint();
 
   int port() const;

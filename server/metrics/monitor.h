@@ -2,11 +2,14 @@
 #pragma once
 
 #include <compare>
+#include <condition_variable>
 #include <cstdint>
 #include <map>
 #include <mutex>
+#include <stop_token>
 #include <string>
 
+#include "absl/functional/function_ref.h"
 #include "scheduler/observer.h"
 
 namespace sennit::server {
@@ -32,9 +35,17 @@ class Monitor final : public Observer {
   void OnBatchDone(const BatchReport& batch) override;
 
   std::map<Placement, Work> work() const;
+  // Drops the counts of the models that `is_gone` names.
+  void Forget(absl::FunctionRef<bool(const std::string&)> is_gone);
+  // Waits until a worker has come or gone since the last call. False once `stop` is requested.
+  bool WaitForWorkerChange(const std::stop_token& stop);
 
  private:
+  void NoteWorkerChange();
+
   mutable std::mutex mutex_;
+  std::condition_variable_any worker_changed_;
+  bool unseen_change_ = false;
   std::map<Placement, Work> work_;
 };
 

@@ -2,15 +2,19 @@
 
 import os
 import queue
+import resource
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import grpc
 import networks
 import numpy as np
 import pytest
+from grpc_health.v1 import health_pb2, health_pb2_grpc
 from harness import TIMEOUT, sennit, tensors, wait_for
+from tritonclient.grpc import InferInput
 from tritonclient.utils import InferenceServerException
 
 PENDING = 'nv_inference_pending_request_count{model="m",version="1"}'
@@ -53,6 +57,41 @@ def test_killed_worker_returns_and_its_requests_are_answered(serve, convnet, fla
     wait_for(lambda: all(worker["state"] == "ready" for worker in server.workers()))
     assert server.workers()[0]["pid"] != victim
     assert server.metrics()['sennit_worker_restarts_total{worker="0"}'] == 1
+
+
+def test_health_follows_the_workers(serve, repository):
+    server = serve(repository, "--workers", 1)
+    pid, worker = server.process.pid, server.workers()[0]["pid"]
+    health = health_pb2.HealthCheckResponse
+    with grpc.insecure_channel(server.address) as channel:
+        request = health_pb2.HealthCheckRequest()
+        changes = health_pb2_grpc.HealthStub(channel).Watch(request, timeout=TIMEOUT)
+        assert next(changes).status == health.SERVING
+        # With no file to spare, the server cannot start another worker.
+        limits = resource.prlimit(pid, resource.RLIMIT_NOFILE)
+        resource.prlimit(pid, resource.RLIMIT_NOFILE, (3, limits[1]))
+        os.kill(worker, signal.SIGKILL)
+        assert next(changes).status == health.NOT_SERVING
+        resource.prlimit(pid, resource.RLIMIT_NOFILE, limits)
+        assert next(changes).status == health.SERVING
+
+
+def test_requests_that_cannot_be_decoded_are_counted(serve, convnet):
+    server = serve(convnet, "--workers", 1)
+    shared = InferInput("x", [1], "FP32").set_shared_memory("region", 4)
+    for tensor in [InferInput("x", [1], "float32"), shared]:
+        with pytest.raises(InferenceServerException, match="model 'm'"):
+            server.client.infer("m", [tensor])
+    failures = 'nv_inference_request_failure{model="m",version="1",reason="OTHER"}'
+    assert server.metrics()[failures] == 2
+
+
+def test_an_unloaded_model_leaves_no_metrics(serve, convnet):
+    server = serve(convnet, "--workers", 1)
+    server.infer("m", x=networks.convnet_case(0)[0])
+    assert any(name.startswith("sennit_partition") for name in server.metrics())
+    server.client.unload_model("m")
+    assert [name for name in server.metrics() if 'model="m"' in name] == []
 
 
 def test_statistics_and_metrics_agree(serve, repository):
@@ -118,7 +157,8 @@ def test_taken_port_is_an_error(server, repository, flag):
     ports = {"--grpc-port": 0, "--metrics-port": 0, flag: urlsplit(url).port}
     flags = [f"{name}={port}" for name, port in ports.items()]
     result = sennit("serve", "--model-repository", repository, *flags, status=1)
-    assert flag in result.stderr
+    [complaint] = [line for line in result.stderr.splitlines() if " info " not in line]
+    assert flag in complaint
 
 
 def test_flags_come_from_the_environment_unless_given(serve, repository):

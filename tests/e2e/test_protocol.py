@@ -190,6 +190,7 @@ BAD_REQUESTS = {
     "overflowing shape": (raw_request([b""], shape=(1 << 62, 4)), ["'x'", str(1 << 62)]),
     "unknown type": (raw_request(datatype="FLOAT"), ["'x'", "FLOAT"]),
     "no data": (raw_request([]), ["'x'", "32", "got 0"]),
+    "wrong field": (raw_request([], contents={"fp64_contents": [1]}), ["'x'", "another datatype"]),
     "extra data": (raw_request([X.tobytes()] * 2), ["expected 1", "got 2"]),
     "typed and raw": (raw_request(contents={"fp32_contents": [1]}), ["'x'", "mixed"]),
     "no input": (service_pb2.ModelInferRequest(model_name="double"), ["'x'", "missing"]),
