@@ -19,10 +19,15 @@
 #include "compute/cpu/layout/lower.h"
 #include "compute/cpu/sequence/factories.h"
 #include "compute/reference/reference_backend.h"
+#include "graph/ops/arrangement.h"
 #include "graph/ops/attention.h"
+#include "graph/ops/generator.h"
 #include "graph/ops/matmul.h"
+#include "graph/ops/movement.h"
 #include "graph/ops/normalisation.h"
 #include "graph/ops/recurrent.h"
+#include "graph/ops/reduction.h"
+#include "graph/ops/resize.h"
 #include "graph/ops/standardisation.h"
 
 namespace sennit::cpu {
@@ -63,16 +68,25 @@ constexpr auto kFactories = std::to_array<FactoryEntry>({
     {IsOp<ops::Quantize>, CreateQuantize},
     {IsOp<ops::Dequantize>, CreateDequantize},
     {IsOp<ops::DynamicQuantize>, CreateDynamicQuantize},
-    {IsOp<ops::Clip>, CreateActivation},
-    {IsOp<ops::Unary>, CreateActivation},
-    {IsOp<ops::Unary>, CreateUnary},
-    {IsOp<ops::Binary>, CreateBinary},
     {IsOp<ops::Softmax>, CreateSoftmax},
     {IsOp<ops::Attention>, CreateAttention},
     {IsOp<ops::LayerNormalization>, CreateLayerNorm},
     {IsOp<ops::GroupNormalization>, CreateGroupNorm},
     {IsOp<ops::Recurrent>, CreateRecurrent},
-    {IsOp<Operator>, CreateGlue},
+    {IsOp<ops::Transpose>, CreateTranspose},
+    {IsOp<ops::Concat>, CreateConcat},
+    {IsOp<ops::Split>, CreateSplit},
+    {IsOp<ops::Slice>, CreateSlice},
+    {IsOp<ops::Gather>, CreateGather},
+    {IsOp<ops::Expand>, CreateExpand},
+    {IsOp<ops::Tile>, CreateTile},
+    {IsOp<ops::ConstantOfShape>, CreateFill},
+    {IsOp<ops::BlockShuffle>, CreateBlockShuffle},
+    {IsOp<ops::Pad>, CreatePad},
+    {IsOp<ops::Resize>, CreateResize},
+    {IsOp<ops::Reduce>, CreateReduce},
+    {IsOp<ops::ArgExtreme>, CreateArgExtreme},
+    {IsOp<Operator>, CreateChain},
 });
 
 }  // namespace

@@ -91,7 +91,7 @@ struct Microkernels {
                    float* output);
   // Abs, Neg, Reciprocal, Sqrt, Exp and Erf.
   void (*unary)(ops::Unary::Function function, const float* input, size_t count, float* output);
-  // Add, Sub, Mul, Div and PRelu, into a dense matrix.
+  // Add, Sub and Mul, into a dense matrix.
   void (*binary)(ops::Binary::Function function, BinaryOperand a, BinaryOperand b, size_t rows,
                  size_t columns, float* output);
 

@@ -5,9 +5,6 @@
 
 namespace sennit::cpu {
 
-// Takes any node, and asks the factory for its operator.
-KernelFactory CreateGlue;
-
 KernelFactory CreateTranspose;
 KernelFactory CreateBlockShuffle;
 KernelFactory CreateSlice;

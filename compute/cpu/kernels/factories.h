@@ -20,9 +20,6 @@ KernelFactory CreatePool;
 
 KernelFactory CreateMatMul;
 KernelFactory CreateGemm;
-KernelFactory CreateActivation;
-KernelFactory CreateUnary;
-KernelFactory CreateBinary;
 KernelFactory CreateSoftmax;
 
 // A kernel that runs on one instruction set's microkernels, and is named after it.

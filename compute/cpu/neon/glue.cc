@@ -1,5 +1,5 @@
 #define HWY_BASELINE_TARGETS HWY_NEON
-#include "compute/cpu/glue/simd/table.h"
+#include "compute/cpu/simd/glue/table.h"
 
 namespace sennit::cpu::HWY_NAMESPACE {
 

@@ -104,10 +104,6 @@ inline void Binary(ops::Binary::Function function, BinaryOperand a, BinaryOperan
       return Zip(a, b, rows, columns, out, [](Vec x, Vec y) HWY_ATTR { return x - y; });
     case kMul:
       return Zip(a, b, rows, columns, out, [](Vec x, Vec y) HWY_ATTR { return x * y; });
-    case kDiv:
-      return Zip(a, b, rows, columns, out, [](Vec x, Vec y) HWY_ATTR { return x / y; });
-    case kPRelu:
-      return Zip(a, b, rows, columns, out, [](Vec x, Vec y) HWY_ATTR { return LeakyRelu(x, y); });
     default:
       HWY_ABORT("no microkernel for this binary function");
   }

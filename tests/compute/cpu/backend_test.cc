@@ -59,7 +59,7 @@ TEST(CpuLayout, OperandsOfEveryRankBroadcast) {
        std::vector<Shape>{{}, {6}, {5, 6}, {4, 5, 6}, {4, 1, 1}, {2, 1, 5, 6}, {3, 1, 4, 1, 6}}) {
     Trial t(1);
     const ValueId y = AddSameConv(t, t.Input(Shape{1, 3, 5, 6}), 3, 4);
-    t.ExpectMatches({y, t.writer.Add("Sub", {t.Weights(shape), y})}, "binary");
+    t.ExpectMatches({y, t.writer.Add("Sub", {t.Weights(shape), y})}, "chain");
   }
 }
 

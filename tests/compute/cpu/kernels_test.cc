@@ -290,7 +290,7 @@ TEST(CpuElementwise, GatedActivations) {
   t.ExpectMatches({t.writer.Add("HardSigmoid", {x}), t.writer.Add("HardSwish", {x}),
                    t.writer.Add("Clip", {x, kNoValue, six}), t.writer.Add("Gelu", {x}),
                    t.writer.Add("Gelu", {x}, {{"approximate", std::string("tanh")}})},
-                  "activation", 0.1F);
+                  "chain", 0.1F);
 }
 
 TEST(CpuElementwise, Broadcasting) {
@@ -303,7 +303,7 @@ TEST(CpuElementwise, Broadcasting) {
     };
     const char* name = t.OneOf({"Add", "Sub", "Mul", "Div", "PRelu"});
     const ValueId a = name[0] == 'P' ? t.Input(full) : operand();
-    t.ExpectMatches({t.writer.Add(name, {a, operand()})}, "binary", 0);
+    t.ExpectMatches({t.writer.Add(name, {a, operand()})}, "chain", 0);
   });
 }
 

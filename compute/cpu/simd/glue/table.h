@@ -1,11 +1,11 @@
 // Gathers this folder's microkernels into the table of one instruction set.
 #pragma once
 
-#include "compute/cpu/glue/simd/blend.h"
-#include "compute/cpu/glue/simd/copy.h"
-#include "compute/cpu/glue/simd/functions.h"
-#include "compute/cpu/glue/simd/reduce.h"
-#include "compute/cpu/glue/simd/typed_loops.h"
+#include "compute/cpu/simd/glue/blend.h"
+#include "compute/cpu/simd/glue/copy.h"
+#include "compute/cpu/simd/glue/functions.h"
+#include "compute/cpu/simd/glue/reduce.h"
+#include "compute/cpu/simd/glue/typed_loops.h"
 
 namespace sennit::cpu::HWY_NAMESPACE::glue {
 
