@@ -48,6 +48,11 @@ absl::StatusOr<Dims> StatedSplit(const ShapeContext& context, Dim extent) {
 
 Slice::Range ClampSlice(int64_t extent, int64_t start, int64_t end, int64_t step) {
   if (extent == 0) return {};
+  // Exporters write "to the end" as the largest integer, whichever way the slice runs.
+  if (step < 0 &&
+      (end == std::numeric_limits<int32_t>::max() || end == std::numeric_limits<int64_t>::max())) {
+    end = -extent - 1;
+  }
   const int64_t last = step > 0 ? extent : extent - 1;
   start = std::clamp<int64_t>(start < 0 ? start + extent : start, 0, last);
   end = std::clamp<int64_t>(end < 0 ? end + extent : end, step > 0 ? 0 : -1, last);

@@ -18,6 +18,8 @@ Pool::Pool(Kind kind, bool global, AttributeReader& attributes) : kind(kind), gl
   if (window.kernel_shape.empty()) attributes.Fail(Invalid("attribute 'kernel_shape' is missing"));
   attributes.Fail(WithContext(CheckShape(window.kernel_shape), "attribute 'kernel_shape'"));
   if (kind == Kind::kAverage) count_include_pad = attributes.Flag("count_include_pad");
+  // No divisor is defined for what hangs over the padding.
+  window.may_overhang = !count_include_pad;
   if (kind == Kind::kMax) column_major_indices = attributes.Flag("storage_order");
 }
 

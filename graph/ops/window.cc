@@ -19,7 +19,8 @@ WindowAxis ResolveWindowAxis(const Window& window, size_t index, int64_t input, 
   }
   const int64_t travel = input + axis.pad_begin + axis.pad_end - axis.reach() +
                          (window.ceil_mode ? axis.stride - 1 : 0);
-  axis.output = travel < 0 ? -1 : (travel / axis.stride) + 1;
+  const int64_t least_travel = window.may_overhang && !window.ceil_mode ? 1 - axis.stride : 0;
+  axis.output = travel < least_travel ? -1 : (travel / axis.stride) + 1;
   // Ceil mode drops a last window that would start after the input.
   if (window.ceil_mode && axis.Position(axis.output - 1, 0) >= input) --axis.output;
   return axis;

@@ -37,7 +37,7 @@ struct Window {
   enum class AutoPad : uint8_t { kNotSet, kSameUpper, kSameLower, kValid };
 
   Window() = default;
-  // Reads all but `ceil_mode`, which only pooling has.
+  // Reads all but the last two members, which only pooling has.
   explicit Window(AttributeReader& attributes);
 
   // Refuses an input of rank below 3, and lists that do not fit its number of spatial axes.
@@ -61,6 +61,9 @@ struct Window {
   Ints pads;
   AutoPad auto_pad = AutoPad::kNotSet;
   bool ceil_mode = false;
+  // A window that is longer than the padded input by less than a stride still gives one output, as
+  // in ONNX Runtime. Text recognisers depend on it for short images.
+  bool may_overhang = false;
 };
 
 // Far above any real kernel, stride, dilation or pad, and low enough to rule out overflow.

@@ -6,7 +6,6 @@
 
 #include <limits>
 #include <stdexcept>
-#include <thread>
 #include <utility>
 
 #include "graph/core/status.h"
@@ -140,13 +139,7 @@ class Collector final : public prometheus::Collectable {
 
 MetricsEndpoint::MetricsEndpoint() = default;
 
-MetricsEndpoint::~MetricsEndpoint() {
-  if (!exposer_) return;
-  // Waits for a scrape in progress; no later one reads the sources.
-  exposer_->RemoveCollectable(collector_);
-  // The HTTP library looks for a stop only every two seconds, which need not delay an exit.
-  std::thread([exposer = std::move(exposer_)] {}).detach();
-}
+MetricsEndpoint::~MetricsEndpoint() = default;
 
 absl::StatusOr<std::unique_ptr<MetricsEndpoint>> MetricsEndpoint::Start(
     const std::string& address, const Repository& repository, const Scheduler& scheduler,

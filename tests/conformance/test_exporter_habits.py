@@ -90,3 +90,22 @@ def test_repeated_initializer_must_be_equal(engine):
     assert_close(engine(parse(text % 2), {"x": ramp(1)}), [np.float32([2])])
     with pytest.raises(RefusalError, match="'w' is defined twice"):
         engine.load(parse(text % 3))
+
+
+@pytest.mark.parametrize("pool", ["MaxPool", "AveragePool"])
+def test_a_pool_that_is_taller_than_its_input(engine, pool):
+    text = f"""
+      main (float[1, 3, h, 6] x) => (float[] y) {{
+        y = {pool} <kernel_shape = [3, 2], strides = [3, 2]> (x)
+      }}"""
+    check(engine, text, x=ramp(1, 3, 2, 6) - 20)
+
+
+@pytest.mark.parametrize("end", [2**31 - 1, 2**63 - 1])
+def test_a_backward_slice_to_the_largest_integer(engine, end):
+    text = f"""
+      main (float[n] x) => (float[] y)
+          <int64[1] back = {{-1}}, int64[1] end = {{{end}}}, int64[1] axis = {{0}}> {{
+        y = Slice (x, back, end, axis, back)
+      }}"""
+    check(engine, text, x=ramp(5))
