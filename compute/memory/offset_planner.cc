@@ -20,12 +20,12 @@ size_t PeakLiveBytes(std::span<const Lifetime> blocks) {
   return std::ranges::max(changes);
 }
 
-}  // namespace
-
-ArenaLayout PlanOffsets(std::span<const Lifetime> blocks) {
+// Places the blocks in falling order of `priority`, each in the lowest gap that holds it.
+ArenaLayout PlaceInOrder(std::span<const Lifetime> blocks, size_t (*priority)(const Lifetime&)) {
   std::vector<size_t> order(blocks.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(), [&](size_t index) { return blocks[index].size; });
+  std::ranges::stable_sort(order, std::greater(),
+                           [&](size_t index) { return priority(blocks[index]); });
 
   struct Placed {
     size_t begin;
@@ -33,8 +33,7 @@ ArenaLayout PlanOffsets(std::span<const Lifetime> blocks) {
     Lifetime block;
   };
   std::vector<Placed> by_offset;
-  ArenaLayout layout{.offsets = std::vector<size_t>(blocks.size()),
-                     .peak_live_bytes = PeakLiveBytes(blocks)};
+  ArenaLayout layout{.offsets = std::vector<size_t>(blocks.size())};
   for (const size_t index : order) {
     const Lifetime& block = blocks[index];
     const size_t size = AlignUp(block.size);
@@ -51,6 +50,22 @@ ArenaLayout PlanOffsets(std::span<const Lifetime> blocks) {
     layout.size = std::max(layout.size, offset + size);
   }
   return layout;
+}
+
+}  // namespace
+
+ArenaLayout PlanOffsets(std::span<const Lifetime> blocks) {
+  const size_t peak = PeakLiveBytes(blocks);
+  ArenaLayout best = PlaceInOrder(blocks, [](const Lifetime& block) { return block.size; });
+  if (best.size > peak) {
+    // A large block that lives for one step, such as scratch, may have split the free space.
+    ArenaLayout other = PlaceInOrder(blocks, [](const Lifetime& block) {
+      return block.last > block.first ? block.size : size_t{0};
+    });
+    if (other.size < best.size) best = std::move(other);
+  }
+  best.peak_live_bytes = peak;
+  return best;
 }
 
 }  // namespace sennit

@@ -23,7 +23,7 @@ struct ArenaLayout {
 };
 
 // Blocks that are in use at the same step never overlap. Places the largest first, each in the
-// lowest gap that holds it.
+// lowest gap that holds it; if that wastes space, it also tries placing one-step blocks last.
 ArenaLayout PlanOffsets(std::span<const Lifetime> blocks);
 
 }  // namespace sennit

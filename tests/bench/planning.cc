@@ -9,6 +9,7 @@
 #include <fstream>
 
 #include "compute/executor/executable.h"
+#include "compute/executor/plan_cache.h"
 #include "compute/reference/implementation.h"
 #include "compute/reference/reference_backend.h"
 #include "graph/onnx/import.h"
@@ -43,18 +44,24 @@ double TimeRun(const Executable& model, const Shape& shape) {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
+// Each length is new once in each sweep, because other shapes empty the plan cache between sweeps.
 void MeasureNewLengths(const Executable& model) {
-  TimeRun(model, {1, 128});
-  std::vector<double> ratios;
-  for (int64_t length = 16; length <= 64; ++length) {
-    const double first = TimeRun(model, {1, length});
-    std::vector<double> repeats(5);
-    for (double& repeat : repeats) repeat = TimeRun(model, {1, length});
-    ratios.push_back(first / Median(repeats));
+  constexpr int64_t kShortest = 16;
+  constexpr int64_t kLongest = 64;
+  std::vector<std::vector<double>> samples(kLongest - kShortest + 1);
+  for (int sweep = 0; sweep < 5; ++sweep) {
+    for (int64_t i = 1; std::cmp_less_equal(i, PlanCache::kCapacity); ++i) TimeRun(model, {i, 1});
+    for (int64_t length = kShortest; length <= kLongest; ++length) {
+      const double first = TimeRun(model, {1, length});
+      std::vector<double> repeats(3);
+      for (double& repeat : repeats) repeat = TimeRun(model, {1, length});
+      samples[length - kShortest].push_back(first / Median(repeats));
+    }
   }
-  absl::PrintF(
-      "  a new length of 16 to 64 against a repeat: median %.2fx, at 16 %.2fx, worst %.2fx\n",
-      Median(ratios), ratios.front(), std::ranges::max(ratios));
+  std::vector<double> ratios(samples.size());
+  std::ranges::transform(samples, ratios.begin(), Median);
+  absl::PrintF("  a new length of 16 to 64 against a repeat: median %.2fx, worst length %.2fx\n",
+               Median(ratios), std::ranges::max(ratios));
 }
 
 // The 2,000 shapes with the fewest tokens. The largest goes first, so that the arena is full-size

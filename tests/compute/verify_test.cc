@@ -18,13 +18,11 @@ class WrongTanhBackend final : public Backend {
     return cpu_->Supports(graph, node);
   }
   absl::Status Lower(Graph& graph, const ExecutionOptions& options) const override {
-    SENNIT_RETURN_IF_ERROR(cpu_->Lower(graph, options));
-    return Rewrite(graph,
-                   [](Rewriter& rewriter, const Node& node) {
-                     if (node.op_type() == "Tanh")
-                       rewriter.Replace(rewriter.Add("Sin", node.inputs));
-                   })
-        .status();
+    const auto spoil = [](Rewriter& rewriter, const Node& node) {
+      if (node.op_type() == "Tanh") rewriter.Replace(rewriter.Add("Sin", node.inputs));
+    };
+    SENNIT_RETURN_IF_ERROR(Rewrite(graph, spoil).status());
+    return cpu_->Lower(graph, options);
   }
   absl::StatusOr<std::unique_ptr<Kernel>> CreateKernel(
       const KernelRequest& request) const override {
