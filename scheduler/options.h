@@ -45,6 +45,8 @@ struct SchedulerOptions {
   std::vector<std::string> backends = {"auto"};
   // Must end up in `LocalWorkerMain`.
   Command worker_command = {{"sennit", "worker"}};
+  // A worker process that misses ten beats in a row is frozen, and is replaced.
+  std::chrono::milliseconds heartbeat_interval{500};
   // Makes the link to each worker. By default that is a process started with `worker_command`.
   std::function<std::unique_ptr<Transport>()> make_transport;
   PrepareOptions prepare;

@@ -18,9 +18,9 @@ def private_cache(tmp_path_factory):
 def servers(tmp_path_factory):
     started = []
 
-    def start(repository, *flags, env=None):
+    def start(repository, *flags, **options):
         log_file = tmp_path_factory.mktemp("log") / "server.log"
-        started.append(Server(repository, log_file, *flags, env=env))
+        started.append(Server(repository, log_file, *flags, **options))
         started[-1].connect()
         return started[-1]
 

@@ -9,9 +9,8 @@ Fleet::Fleet(const SchedulerOptions& options)
                  *options.observer) {
   Supervisor::TransportFactory make_transport = options.make_transport;
   if (!make_transport) {
-    make_transport = [command = options.worker_command, pool = regions] {
-      return MakeLocalTransport(command, pool);
-    };
+    make_transport = [command = options.worker_command, interval = options.heartbeat_interval,
+                      pool = regions] { return MakeLocalTransport(command, interval, pool); };
   }
   for (int id = 0; id < options.workers; ++id) {
     WorkerSetup setup{.backend = options.backends[id % options.backends.size()],

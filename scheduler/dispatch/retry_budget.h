@@ -7,8 +7,8 @@ class RetryBudget {
  public:
   // A worker can fault for other reasons, so one strike proves nothing.
   static constexpr int kStrikes = 2;
-  // Generous, because these are usually nobody's fault. But running out of memory looks like any
-  // other kill, and must not go on for ever.
+  // Generous, because these are usually nobody's fault. But a killer that the kernel does not
+  // count, such as a daemon that guards memory, must not be provoked for ever.
   static constexpr int kLosses = 20;
 
   // `strike`: the worker faulted while it was doing nothing else. Returns whether to try again.

@@ -75,12 +75,13 @@ void Supervisor::Main(const std::stop_token& stop) {
   while (!stop.stop_requested()) {
     const auto birth = std::chrono::steady_clock::now();
     const Life life = Live(stop);
-    if (!ever_ready_) {
+    failed_lives = life.became_ready ? 0 : failed_lives + 1;
+    const bool hopeless = failed_lives >= kFailedLivesTolerated;
+    if (!ever_ready_ && (hopeless || !absl::IsUnavailable(life.loss.cause))) {
       first_start_.set_value(WithContext(life.loss.cause, "starting a worker"));
       break;
     }
-    failed_lives = life.became_ready ? 0 : failed_lives + 1;
-    if (failed_lives >= kFailedLivesTolerated) GiveUp(life.loss.cause);
+    if (hopeless) GiveUp(life.loss.cause);
 
     if (std::chrono::steady_clock::now() - birth > kLongLife) pause = kFirstPause;
     pause = std::min(pause, life.became_ready ? kLongestPauseIfReady : kLongestPause);

@@ -24,7 +24,7 @@ class Supervisor {
   Supervisor(int id, WorkerSetup setup, TransportFactory make_transport, Dispatcher& dispatcher,
              Observer& observer);
 
-  // Called once. If the worker's first start fails, there is no second.
+  // Called once. Fails for good if the first worker refuses to start, or all are lost starting.
   absl::Status WaitUntilReady() { return first_start_.get_future().get(); }
   WorkerInfo info() const;
 

@@ -139,11 +139,6 @@ bool Channel::WaitForInput(std::chrono::milliseconds limit) const {
   return received_ > 0 || TEMP_FAILURE_RETRY(poll(&watch, 1, milliseconds)) != 0;
 }
 
-void Channel::WaitForHangUp() const {
-  pollfd watch{.fd = socket_.get(), .events = POLLRDHUP};
-  TEMP_FAILURE_RETRY(poll(&watch, 1, -1));
-}
-
 void Channel::HangUp() const { shutdown(socket_.get(), SHUT_RDWR); }
 
 }  // namespace sennit

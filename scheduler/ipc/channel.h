@@ -34,8 +34,6 @@ class Channel {
 
   // False if `Receive` would still block after `limit`.
   bool WaitForInput(std::chrono::milliseconds limit) const;
-  // Returns once the peer is gone. Reads nothing.
-  void WaitForHangUp() const;
   // Ends the conversation for both sides, and wakes whoever is blocked in it. Thread-safe.
   void HangUp() const;
 

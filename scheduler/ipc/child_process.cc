@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <csignal>
 #include <cstring>
+#include <fstream>
 #include <vector>
 
 #include "graph/core/status.h"
@@ -45,26 +46,39 @@ int SpawnWithSocket(const Command& command, int socket, pid_t& pid) {
   return error;
 }
 
+// How many processes the kernel has killed for memory, at a cgroup's limit or the machine's.
+int64_t MemoryKills() {
+  std::ifstream counters("/proc/vmstat");
+  for (std::string word; counters >> word && word != "oom_kill";) {
+  }
+  int64_t kills = 0;
+  counters >> kills;
+  return kills;
+}
+
 }  // namespace
 
 std::string ProcessExit::Describe() const {
   if (signal == 0) return absl::StrFormat("exited with status %d", status);
+  if (out_of_memory) return "was killed by SIGKILL, probably for lack of memory";
   const char* name = sigabbrev_np(signal);
   return name != nullptr ? absl::StrFormat("was killed by SIG%s", name)
                          : absl::StrFormat("was killed by signal %d", signal);
 }
 
 bool ProcessExit::faulted() const {
-  return status != 0 || signal == SIGSEGV || signal == SIGBUS || signal == SIGILL ||
-         signal == SIGFPE || signal == SIGABRT || signal == SIGTRAP;
+  return status != 0 || out_of_memory || signal == SIGSEGV || signal == SIGBUS ||
+         signal == SIGILL || signal == SIGFPE || signal == SIGABRT || signal == SIGTRAP;
 }
 
 absl::StatusOr<std::unique_ptr<ChildProcess>> ChildProcess::Spawn(const Command& command) {
   SENNIT_ASSIGN_OR_RETURN(auto ends, Channel::SocketPair());
+  const int64_t memory_kills = MemoryKills();
   pid_t pid = 0;
   errno = SpawnWithSocket(command, ends.second.get(), pid);
   if (errno != 0) return SystemError("starting " + command.program.string());
-  return std::unique_ptr<ChildProcess>(new ChildProcess(pid, Channel(std::move(ends.first))));
+  return std::unique_ptr<ChildProcess>(
+      new ChildProcess(pid, Channel(std::move(ends.first)), memory_kills));
 }
 
 absl::StatusOr<Channel> ChildProcess::ConnectToParent() {
@@ -73,6 +87,7 @@ absl::StatusOr<Channel> ChildProcess::ConnectToParent() {
     return absl::FailedPreconditionError("this command is started by a server, not by hand");
   }
   fcntl(kParentSocket, F_SETFD, FD_CLOEXEC);
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
   // Otherwise a program started as /proc/self/exe is called "exe".
   prctl(PR_SET_NAME, program_invocation_short_name);
   return Channel(FileDescriptor(kParentSocket));
@@ -85,6 +100,7 @@ ProcessExit ChildProcess::End() {
     TEMP_FAILURE_RETRY(waitpid(pid_, &status, 0));
     exit_ = WIFSIGNALED(status) ? ProcessExit{.signal = WTERMSIG(status)}
                                 : ProcessExit{.status = WEXITSTATUS(status)};
+    exit_->out_of_memory = exit_->signal == SIGKILL && MemoryKills() > memory_kills_at_start_;
   }
   return *exit_;
 }

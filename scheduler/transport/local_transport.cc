@@ -5,10 +5,13 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <mutex>
+#include <optional>
 
 #include "scheduler/ipc/child_process.h"
 #include "scheduler/ipc/wire.h"
+#include "scheduler/transport/heartbeat.h"
 
 namespace sennit {
 namespace {
@@ -22,21 +25,28 @@ std::array<int, 2> FilesOf(const PreparedModel& model) {
 
 class LocalTransport final : public Transport {
  public:
-  LocalTransport(Command command, std::shared_ptr<RegionPool> pool)
-      : command_(std::move(command)), pool_(std::move(pool)) {}
+  LocalTransport(Command command, std::chrono::milliseconds heartbeat_interval,
+                 std::shared_ptr<RegionPool> pool)
+      : command_(std::move(command)),
+        heartbeat_interval_(heartbeat_interval),
+        pool_(std::move(pool)) {}
 
   absl::StatusOr<WorkerIdentity> Start(const WorkerSetup& setup,
                                        const std::stop_token& stop) override {
     SENNIT_ASSIGN_OR_RETURN(auto ends, Channel::SocketPair());
     runs_ = Channel(std::move(ends.first));
+    SENNIT_ASSIGN_OR_RETURN(auto heartbeat_ends, Channel::SocketPair());
     SENNIT_ASSIGN_OR_RETURN(process_, ChildProcess::Spawn(command_));
     Channel& control = process_->channel();
     const std::stop_callback interrupt(stop, [&] { control.HangUp(); });
+    watch_.emplace(Channel(std::move(heartbeat_ends.first)), process_->pid(), heartbeat_interval_,
+                   [this] { AbandonFrozenWorker(); });
 
     wire::ControlRequest request;
     request.mutable_start()->set_backend(setup.backend);
     request.mutable_start()->set_threads(setup.threads);
-    if (control.Send(request, std::array{ends.second.get()}).ok() &&
+    request.mutable_start()->set_heartbeat_milliseconds(heartbeat_interval_.count());
+    if (control.Send(request, std::array{ends.second.get(), heartbeat_ends.second.get()}).ok() &&
         !control.WaitForInput(kWorkerStartLimit)) {
       return Error(absl::StatusCode::kDeadlineExceeded, "the worker did not start within %d s",
                    kWorkerStartLimit.count());
@@ -134,9 +144,17 @@ class LocalTransport final : public Transport {
     return reply;
   }
 
+  // Wakes every thread that waits for the worker. The one in `Start` or `Serve` then ends it.
+  void AbandonFrozenWorker() {
+    frozen_ = true;
+    runs_.HangUp();
+    process_->channel().HangUp();
+  }
+
   WorkerLoss EndWorker() {
     const ProcessExit exit = process_->End();
     process_->channel().HangUp();
+    if (frozen_) return {.cause = absl::UnavailableError("the worker was frozen, and was killed")};
     return {.cause = Error(absl::StatusCode::kUnavailable, "the worker %s", exit.Describe()),
             .faulted = exit.faulted()};
   }
@@ -206,9 +224,13 @@ class LocalTransport final : public Transport {
   }
 
   const Command command_;
+  const std::chrono::milliseconds heartbeat_interval_;
   const std::shared_ptr<RegionPool> pool_;
   std::unique_ptr<ChildProcess> process_;
   Channel runs_;
+  std::atomic<bool> frozen_ = false;
+  // Uses the three above.
+  std::optional<HeartbeatWatch> watch_;
 
   // Keeps messages whole, and in the order in which they introduce regions. Taken before `mutex_`.
   std::mutex send_mutex_;
@@ -222,8 +244,10 @@ class LocalTransport final : public Transport {
 
 }  // namespace
 
-std::unique_ptr<Transport> MakeLocalTransport(Command command, std::shared_ptr<RegionPool> pool) {
-  return std::make_unique<LocalTransport>(std::move(command), std::move(pool));
+std::unique_ptr<Transport> MakeLocalTransport(Command command,
+                                              std::chrono::milliseconds heartbeat_interval,
+                                              std::shared_ptr<RegionPool> pool) {
+  return std::make_unique<LocalTransport>(std::move(command), heartbeat_interval, std::move(pool));
 }
 
 }  // namespace sennit

@@ -1,6 +1,7 @@
 // Workers that are child processes.
 #pragma once
 
+#include <chrono>
 #include <memory>
 
 #include "scheduler/ipc/region_pool.h"
@@ -9,7 +10,10 @@
 
 namespace sennit {
 
-// `command` must end up in `LocalWorkerMain`. Large tensors travel in regions of `pool`.
-std::unique_ptr<Transport> MakeLocalTransport(Command command, std::shared_ptr<RegionPool> pool);
+// `command` must end up in `LocalWorkerMain`. Large tensors travel in regions of `pool`. The
+// worker is killed when the thread that called `Start` ends.
+std::unique_ptr<Transport> MakeLocalTransport(Command command,
+                                              std::chrono::milliseconds heartbeat_interval,
+                                              std::shared_ptr<RegionPool> pool);
 
 }  // namespace sennit

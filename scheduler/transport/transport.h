@@ -31,7 +31,7 @@ struct WorkerIdentity {
 
 struct WorkerLoss {
   absl::Status cause;
-  // The worker crashed, so what it was doing may be to blame.
+  // The worker crashed or was killed for memory, so what it was doing may be to blame.
   bool faulted = false;
 };
 

@@ -1,11 +1,12 @@
 // A worker process: the far end of transport/local_transport.cc. One thread reads batches and runs
-// them, one answers control calls, and one waits for the scheduler to go.
+// them, one answers control calls, and the main one sends heartbeats until the scheduler goes.
 #include <algorithm>
 #include <cstdlib>
 #include <thread>
 
 #include "scheduler/ipc/child_process.h"
 #include "scheduler/ipc/wire.h"
+#include "scheduler/transport/heartbeat.h"
 #include "scheduler/worker/entry_points.h"
 #include "scheduler/worker/worker_host.h"
 
@@ -151,12 +152,9 @@ absl::Status ServeControl(WorkerHost& host, Channel& channel) {
   std::_Exit(EXIT_FAILURE);
 }
 
-}  // namespace
-
-absl::Status LocalWorkerMain(const BackendFactory& make_backend) {
-  SENNIT_ASSIGN_OR_RETURN(Channel control, ChildProcess::ConnectToParent());
-  wire::ControlRequest request;
-  SENNIT_ASSIGN_OR_RETURN(std::vector<FileDescriptor> files, control.Receive(request));
+[[noreturn]] void StartAndServe(const wire::ControlRequest& request,
+                                const BackendFactory& make_backend, Channel& control,
+                                Channel runs) {
   const absl::StatusOr<std::unique_ptr<WorkerHost>> host = WorkerHost::Create(
       {.backend = request.start().backend(), .threads = request.start().threads()}, make_backend);
   wire::ControlReply reply;
@@ -164,10 +162,21 @@ absl::Status LocalWorkerMain(const BackendFactory& make_backend) {
   if (host.ok()) reply.set_backend((*host)->backend_name());
   if (!control.Send(reply).ok() || !host.ok()) std::_Exit(EXIT_FAILURE);
 
-  BatchServer batches(**host, Channel(std::move(files.at(0))));
+  BatchServer batches(**host, std::move(runs));
   const std::thread batch_thread([&] { LeaveWorker(batches.Serve()); });
-  const std::thread control_thread([&] { LeaveWorker(ServeControl(**host, control)); });
-  control.WaitForHangUp();
+  LeaveWorker(ServeControl(**host, control));
+}
+
+}  // namespace
+
+absl::Status LocalWorkerMain(const BackendFactory& make_backend) {
+  SENNIT_ASSIGN_OR_RETURN(Channel control, ChildProcess::ConnectToParent());
+  wire::ControlRequest request;
+  SENNIT_ASSIGN_OR_RETURN(std::vector<FileDescriptor> files, control.Receive(request));
+  const Channel heartbeats(std::move(files.at(1)));
+  const std::thread control_thread(
+      [&] { StartAndServe(request, make_backend, control, Channel(std::move(files.at(0)))); });
+  SendHeartbeats(heartbeats, std::chrono::milliseconds(request.start().heartbeat_milliseconds()));
   std::_Exit(EXIT_SUCCESS);
 }
 

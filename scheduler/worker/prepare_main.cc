@@ -1,10 +1,8 @@
 // The prepare child: from a user's model to a cache entry.
-#include <sys/prctl.h>
 #include <sys/resource.h>
 
 #include <algorithm>
 #include <array>
-#include <csignal>
 #include <cstdlib>
 #include <fstream>
 #include <new>
@@ -68,8 +66,6 @@ absl::StatusOr<PreparedModel> PrepareAsAsked(const wire::PrepareRequest& request
 
 absl::Status PrepareMain() {
   SENNIT_ASSIGN_OR_RETURN(Channel parent, ChildProcess::ConnectToParent());
-  // The thread that started this process waits for it, so its end is the front end's.
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
   std::set_new_handler([] { std::_Exit(kOutOfMemoryExit); });
 
   wire::PrepareRequest request;

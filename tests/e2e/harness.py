@@ -16,6 +16,9 @@ from tritonclient.utils import np_to_triton_dtype
 ROOT = Path(__file__).resolve().parents[2]
 SENNIT = Path(os.environ.get("SENNIT_BIN", ROOT / "build/bin/sennit")).resolve()
 TIMEOUT = 120
+# Metrics of the model that most tests call "m".
+PENDING = 'nv_inference_pending_request_count{model="m",version="1"}'
+SUCCESSES = 'nv_inference_request_success{model="m",version="1"}'
 
 
 def sennit(*arguments, status=0, **options):
@@ -54,10 +57,10 @@ def tensors(**arrays):
 class Server:
     """`sennit serve`, ready for requests."""
 
-    def __init__(self, repository, log_file, *flags, env=None):
+    def __init__(self, repository, log_file, *flags, env=None, launcher=()):
         self.repository = repository
         self.log_file = log_file
-        command = [SENNIT, "serve", "--model-repository", repository, *map(str, flags)]
+        command = [*launcher, SENNIT, "serve", "--model-repository", repository, *map(str, flags)]
         with log_file.open("w") as log:
             self.process = subprocess.Popen(
                 [*command, "--grpc-port", "0", "--metrics-port", "0"],

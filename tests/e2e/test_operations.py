@@ -13,11 +13,9 @@ import networks
 import numpy as np
 import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
-from harness import TIMEOUT, sennit, tensors, wait_for
+from harness import PENDING, TIMEOUT, sennit, tensors, wait_for
 from tritonclient.grpc import InferInput
 from tritonclient.utils import InferenceServerException
-
-PENDING = 'nv_inference_pending_request_count{model="m",version="1"}'
 
 
 @pytest.fixture

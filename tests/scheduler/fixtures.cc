@@ -20,6 +20,17 @@ std::filesystem::path SwitchFile(const std::string& name) {
   return std::filesystem::path(folder) / name;
 }
 
+void WaitForGate() {
+  Switches::Set("waiting", true);
+  Eventually([] { return Switches::IsOn("gate"); });
+  Switches::Set("waiting", false);
+}
+
+void StallIfAsked(const std::string& phase) {
+  if (std::filesystem::remove(SwitchFile("freeze " + phase))) std::raise(SIGSTOP);
+  if (Switches::IsOn("hold " + phase)) WaitForGate();
+}
+
 class FaultyKernel final : public Kernel {
  public:
   explicit FaultyKernel(std::unique_ptr<Kernel> inner) : inner_(std::move(inner)) {
@@ -30,11 +41,7 @@ class FaultyKernel final : public Kernel {
     const float order = args.input<float>(0)[0];
     if (order == kCrash) std::abort();
     if (order == kGetKilled) std::raise(SIGKILL);
-    if (order == kWaitForGate) {
-      Switches::Set("waiting", true);
-      Eventually([] { return Switches::IsOn("gate"); });
-      Switches::Set("waiting", false);
-    }
+    if (order == kWaitForGate) WaitForGate();
     return inner_->Run(args);
   }
 
@@ -54,6 +61,7 @@ class TestBackend final : public Backend {
   }
 
   absl::Status Lower(Graph& graph, const ExecutionOptions& /*options*/) const override {
+    if (name_ == "faulty") StallIfAsked("load");
     for (const Node& node : graph.nodes) {
       if (name_ == "faulty" && node.op_type() == "Abs") std::abort();
     }
@@ -75,6 +83,7 @@ class TestBackend final : public Backend {
 
 absl::StatusOr<std::shared_ptr<Backend>> CreateTestBackend(std::string_view name) {
   if (name == "faulty" && Switches::IsOn("broken")) return Invalid("the backend is broken");
+  if (name == "faulty") StallIfAsked("start");
   if (name == "faulty" || name == "partial") return std::make_shared<TestBackend>(name);
   return CreateBackend(name);
 }

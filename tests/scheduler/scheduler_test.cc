@@ -308,7 +308,8 @@ TEST_F(SchedulerTest, ABusyWorkerDoesNotOutliveItsFrontEnd) {
   ASSERT_EQ(waitpid(front_end, nullptr, 0), front_end);
   int status = -1;
   EXPECT_GT(wait(&status), 0);
-  EXPECT_EQ(status, 0);
+  // It sees its socket close, unless the signal comes first.
+  EXPECT_THAT(status, testing::AnyOf(0, SIGKILL));
   EXPECT_TRUE(Switches::IsOn("waiting"));
 }
 

@@ -1,0 +1,216 @@
+"""Workers that are killed or frozen, and a server in the confines of a container."""
+
+import contextlib
+import os
+import queue
+import random
+import re
+import signal
+import subprocess
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import networks
+import numpy as np
+import pytest
+import tritonclient.grpc as triton
+from harness import PENDING, SUCCESSES, TIMEOUT, tensors, wait_for
+from onnx import helper
+from tritonclient.utils import InferenceServerException
+
+LONGER_THAN_FREEZING = 6
+
+
+@pytest.fixture
+def convnet(repository):
+    networks.store(repository, "m", networks.convnet())
+    return repository
+
+
+def unshare(*arguments):
+    """A launcher that gives a command namespaces of its own."""
+    launcher = ["unshare", "--user", "--map-root-user", *arguments]
+    trial = subprocess.run([*launcher, "true"], capture_output=True, text=True, check=False)
+    if trial.returncode != 0:
+        pytest.skip(f"namespaces are not allowed here: {trial.stderr}")
+    return launcher
+
+
+def with_mount(options, source, target):
+    script = f'mount {options} "$0" {target} && exec "$@"'
+    return unshare("--mount", "sh", "-c", script, source)
+
+
+def state_and_parent(pid):
+    try:
+        state, parent = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[:2]
+    except (FileNotFoundError, ProcessLookupError):
+        return "X", 0
+    return state, int(parent)
+
+
+def children(parent):
+    pids = (int(name) for name in os.listdir("/proc") if name.isdigit())
+    return [pid for pid in pids if state_and_parent(pid)[1] == parent]
+
+
+def has_ended(pid):
+    return state_and_parent(pid)[0] in "XZ"
+
+
+def freeze(pid):
+    os.kill(pid, signal.SIGSTOP)
+    wait_for(lambda: state_and_parent(pid)[0] == "T")
+
+
+def ready_pids(server):
+    return {worker["pid"] for worker in server.workers() if worker["state"] == "ready"}
+
+
+def restarts(server):
+    metrics = server.metrics()
+    return sum(metrics[name] for name in metrics if name.startswith("sennit_worker_restarts"))
+
+
+@contextlib.contextmanager
+def checked_load(server, clients=4):
+    """Streams requests meanwhile. Each must get its own right answer, once."""
+    cases = [networks.convnet_case(seed, 1 + seed % 2, 64) for seed in range(3 * clients)]
+    stop = threading.Event()
+    deadline = time.monotonic() + TIMEOUT
+
+    def run_client(own_cases):
+        replies, sent = queue.Queue(), 0
+        with triton.InferenceServerClient(server.address) as client:
+            client.start_stream(lambda result, error: replies.put((result, error)), 2 * TIMEOUT)
+            while not stop.is_set() and time.monotonic() < deadline:
+                x, y = own_cases[sent % len(own_cases)]
+                client.async_stream_infer("m", tensors(x=x), request_id=str(sent))
+                result, error = replies.get(timeout=TIMEOUT)
+                assert error is None
+                assert result.get_response().id == str(sent)
+                networks.assert_close(result.as_numpy("y"), y)
+                sent += 1
+            client.stop_stream()
+        assert replies.empty()
+        return sent
+
+    with ThreadPoolExecutor(clients) as pool:
+        counts = [pool.submit(run_client, cases[i::clients]) for i in range(clients)]
+        try:
+            wait_for(lambda: server.metrics().get(SUCCESSES))
+            yield
+        finally:
+            stop.set()
+    assert sum(count.result() for count in counts) == server.metrics()[SUCCESSES]
+
+
+def test_a_hundred_kills_under_load_spoil_no_answer(serve, convnet):
+    server = serve(convnet, "--workers", 4, "--partitions", 2)
+    choose, killed = random.Random(0).choice, set()
+    with checked_load(server):
+        for _ in range(100):
+            victim = choose(sorted(wait_for(lambda: ready_pids(server) - killed)))
+            os.kill(victim, signal.SIGKILL)
+            killed.add(victim)
+    wait_for(lambda: len(ready_pids(server) - killed) == 4)
+    assert restarts(server) == 100
+    assert "with 1 batch(es) running" in server.log
+
+
+def test_a_frozen_worker_under_load_is_replaced(serve, convnet):
+    server = serve(convnet, "--workers", 2)
+    victim = server.workers()[0]["pid"]
+    with checked_load(server):
+        freeze(victim)
+        wait_for(lambda: has_ended(victim))
+    wait_for(lambda: len(ready_pids(server) - {victim}) == 2)
+    assert "lost worker 0 with 1 batch(es) running: the worker was frozen" in server.log
+    assert restarts(server) == 1
+
+
+def test_a_pause_of_the_whole_server_costs_no_worker(serve, convnet):
+    server = serve(convnet, "--workers", 1)
+    [worker] = ready_pids(server)
+    freeze(worker)
+    freeze(server.process.pid)
+    time.sleep(LONGER_THAN_FREEZING)
+    os.kill(server.process.pid, signal.SIGCONT)
+    assert ready_pids(server) == {worker}
+    os.kill(worker, signal.SIGCONT)
+    x, y = networks.convnet_case(0)
+    networks.assert_close(server.infer("m", x=x), y)
+    assert restarts(server) == 0
+
+
+def test_a_request_fails_once_two_workers_are_killed_for_memory(serve, convnet, tmp_path):
+    # The test plays the kernel, which counts a kill and then sends the signal.
+    counters = tmp_path / "vmstat"
+    counters.write_text("pgfault 7\noom_kill 0\n")
+    launcher = with_mount("--bind", counters, "/proc/vmstat")
+    server = serve(convnet, "--workers", 1, "--backend", "reference", launcher=launcher)
+    killed = set()
+    with ThreadPoolExecutor(1) as pool:
+        slow = pool.submit(server.infer, "m", x=np.zeros((1, 16, 768, 768), np.float32))
+        wait_for(lambda: server.metrics()[PENDING] == 1)
+        for memory_kills in [0, 1, 1, 2]:
+            [victim] = wait_for(lambda: ready_pids(server) - killed)
+            counters.write_text(f"pgfault 7\noom_kill {memory_kills}\n")
+            os.kill(victim, signal.SIGKILL)
+            killed.add(victim)
+        with pytest.raises(InferenceServerException, match=r"4 times.*lack of memory"):
+            slow.result()
+    x, y = networks.convnet_case(0)
+    networks.assert_close(server.infer("m", x=x), y)
+
+
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM])
+def test_workers_do_not_outlive_their_front_end(serve, convnet, ending):
+    # The kernel hangs up on a stopped orphan, unless a process of the same session adopts it.
+    adopt = unshare("--pid", "--fork", "--kill-child", "--mount-proc")
+    launcher = [*adopt, "sh", "-c", '"$@" & exec sleep 600', "sh"]
+    server = serve(convnet, "--workers", 2, launcher=launcher)
+    [init] = children(server.process.pid)
+    [front_end] = children(init)
+    idle, frozen = children(front_end)
+    freeze(frozen)
+    os.kill(front_end, ending)
+    wait_for(lambda: has_ended(idle) and has_ended(frozen))
+    assert not has_ended(init)
+
+
+def test_sigterm_as_pid_1_finishes_accepted_requests(serve, convnet):
+    launcher = unshare("--pid", "--fork", "--kill-child", "--mount-proc")
+    server = serve(convnet, "--workers", 1, launcher=launcher)
+    [front_end] = children(server.process.pid)
+    assert re.search(r"NSpid:.*\t1\n", Path(f"/proc/{front_end}/status").read_text())
+    [worker] = children(front_end)
+    x, y = networks.convnet_case(0)
+    freeze(worker)
+    with ThreadPoolExecutor(5) as pool:
+        results = [pool.submit(server.infer, "m", x=x) for _ in range(5)]
+        wait_for(lambda: server.metrics()[PENDING] == 5)
+        os.kill(front_end, signal.SIGTERM)
+        wait_for(lambda: not server.client.is_server_ready())
+        os.kill(worker, signal.SIGCONT)
+        for result in results:
+            networks.assert_close(result.result(), y)
+    assert server.process.wait(TIMEOUT) == 0
+
+
+def test_a_huge_tensor_crosses_partitions_with_little_dev_shm(serve, repository):
+    nodes = [helper.make_node("Neg", ["x"], ["t"]), helper.make_node("Floor", ["t"], ["y"])]
+    x_port, y_port = (networks.port(name, [1, "n"]) for name in "xy")
+    networks.store(repository, "m", networks.model(nodes, [x_port], [y_port]))
+    launcher = with_mount("-t tmpfs -o size=64m", "tmpfs", "/dev/shm")
+    server = serve(repository, "--workers", 2, "--partitions", 2, launcher=launcher)
+    x = np.random.default_rng(0).random((1, 2**27), np.float32)
+    x *= 1000
+    assert x.nbytes == 512 << 20
+    y = server.infer("m", x=x)
+    assert np.array_equal(y, np.floor(np.negative(x, out=x), out=x))
+    work = [name for name in server.metrics() if name.startswith("sennit_partition_batches")]
+    for label in ['partition="0"', 'partition="1"', 'worker="0"', 'worker="1"']:
+        assert sum(label in name for name in work) == 1
