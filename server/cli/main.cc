@@ -13,6 +13,7 @@
 #include "graph/core/status.h"
 #include "graph/passes/optimise.h"
 #include "scheduler/worker/entry_points.h"
+#include "server/cli/bench.h"
 #include "server/cli/commands.h"
 #include "server/log.h"
 
@@ -76,7 +77,7 @@ void AddEngineFlags(CLI::App& command, std::string& backend, int& threads,
       ->envname("SENNIT_CACHE_DIR");
 }
 
-void AddTensorFlags(CLI::App& command, InputOptions& inputs, OutputOptions& outputs) {
+void AddInputFlags(CLI::App& command, InputOptions& inputs) {
   const auto add_list = [&](const char* name, auto& values, const char* help) {
     return command.add_option(name, values, help)->allow_extra_args(false);
   };
@@ -88,6 +89,10 @@ void AddTensorFlags(CLI::App& command, InputOptions& inputs, OutputOptions& outp
   add_list("--std", inputs.normalisation.deviation, "Divides images, after --mean")
       ->type_name("S[,S,S]")
       ->delimiter(',');
+}
+
+void AddTensorFlags(CLI::App& command, InputOptions& inputs, OutputOptions& outputs) {
+  AddInputFlags(command, inputs);
   command.add_option("--top", outputs.top, "Print the K highest classes, with their labels")
       ->type_name("K")
       ->check(Positive());
@@ -192,6 +197,35 @@ void AddRun(CLI::App& app, Action& chosen) {
   OnChosen(command, chosen, [options] { return RunFile(*options); });
 }
 
+void AddBench(CLI::App& app, Action& chosen) {
+  CLI::App& command = *app.add_subcommand("bench", "Measure a served model under load");
+  const auto options = std::make_shared<BenchOptions>();
+  command.add_option("NAME", options->model, "The model; with no --input, inputs are random")
+      ->required();
+  AddInputFlags(command, options->inputs);
+  // `CLI::Range` lets NaN through.
+  const auto add_amount = [&](const char* name, double& amount, double most, const char* help) {
+    const auto set = [name, &amount, most](double value) {
+      amount = value;
+      if (value > 0 && value <= most) return;
+      throw CLI::ValidationError(name, absl::StrFormat("expected over 0 and at most %.0f", most));
+    };
+    return command.add_option_function<double>(name, set, help);
+  };
+  add_amount("--seconds", options->load.seconds, 3600, "How long to send for (default: 10)")
+      ->type_name("S");
+  add_amount("--rate", options->load.rate, 1e6, "Send R requests a second, answered or not")
+      ->type_name("R");
+  command
+      .add_option("--clients", options->load.clients,
+                  "The most requests in flight (default: 1, or 2048 with --rate)")
+      ->type_name("N")
+      ->check(CLI::Range(1, LoadPlan::kMostClients));
+  command.add_flag("--json", options->json, "Print a JSON object");
+  OnChosenWithClient(command, chosen,
+                     [options](const Client& client) { return Bench(client, *options); });
+}
+
 int Main(int argc, char** argv) {
   CLI::App app("Sennit serves ONNX models.", "sennit");
   app.set_version_flag("--version", "sennit " SENNIT_VERSION);
@@ -204,6 +238,7 @@ int Main(int argc, char** argv) {
   AddListing(*app.add_subcommand("models", "List a server's models"), chosen, ListModels);
   AddListing(*app.add_subcommand("workers", "List a server's workers"), chosen, ListWorkers);
   AddRun(app, chosen);
+  AddBench(app, chosen);
   OnChosen(*app.add_subcommand("worker", "A worker process, which `serve` starts"), chosen,
            [] { return LocalWorkerMain(); });
   // An empty group hides it.

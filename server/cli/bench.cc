@@ -1,0 +1,70 @@
+#include "server/cli/bench.h"
+
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "graph/core/status.h"
+#include "server/cli/table.h"
+
+namespace sennit::cli {
+namespace {
+
+// Rows of a name and a number.
+std::vector<TableRow> FiguresOf(const LoadOutcome& outcome) {
+  const auto decimal = [](double value) { return absl::StrFormat("%.3f", value); };
+  const double seconds = outcome.elapsed.count();
+  const int64_t succeeded = std::ssize(outcome.latencies);
+  const int64_t answered = succeeded + outcome.refused + outcome.failed;
+  std::vector<TableRow> figures;
+  const auto add = [&](const char* name, const auto& value) {
+    figures.push_back({name, absl::StrCat(value)});
+  };
+  add("seconds", decimal(seconds));
+  add("succeeded", succeeded);
+  add("refused", outcome.refused);
+  add("failed", outcome.failed);
+  add("unsent", outcome.unsent);
+  add("throughput", decimal(static_cast<double>(answered) / seconds));
+  add("goodput", decimal(static_cast<double>(succeeded) / seconds));
+  if (succeeded == 0) return figures;
+
+  const auto percentile = [&](int percent) {
+    const int64_t rank = (succeeded * percent + 99) / 100;
+    return decimal(std::chrono::duration<double, std::milli>(outcome.latencies[rank - 1]).count());
+  };
+  add("p50_ms", percentile(50));
+  add("p90_ms", percentile(90));
+  add("p99_ms", percentile(99));
+  add("max_ms", percentile(100));
+  return figures;
+}
+
+void PrintFiguresAsJson(const std::vector<TableRow>& figures) {
+  absl::PrintF("{%s}\n", absl::StrJoin(figures, ",", [](std::string* out, const TableRow& figure) {
+                 absl::StrAppendFormat(out, "\"%s\":%s", figure[0], figure[1]);
+               }));
+}
+
+}  // namespace
+
+absl::Status Bench(const Client& client, const BenchOptions& options) {
+  SENNIT_ASSIGN_OR_RETURN(const Client::ModelDescription model,
+                          client.DescribeModel(options.model));
+  const bool made_up = options.inputs.files.empty();
+  Client::Request request{.model = options.model};
+  SENNIT_ASSIGN_OR_RETURN(request.inputs, made_up ? RandomInputs(model.inputs)
+                                                  : ReadInputs(model.inputs, options.inputs));
+  const auto send = [&] { return client.Infer(request).status(); };
+  // Untimed, since it also plans and packs weights.
+  if (const absl::Status first = send(); !first.ok()) {
+    return WithContext(first, made_up ? "a first request, with made-up inputs" : "a first request");
+  }
+
+  const LoadOutcome outcome = GenerateLoad(options.load, send);
+  options.json ? PrintFiguresAsJson(FiguresOf(outcome)) : PrintTable(FiguresOf(outcome));
+  return outcome.first_error;
+}
+
+}  // namespace sennit::cli
