@@ -1,4 +1,5 @@
 #include <csignal>
+#include <cstdlib>
 #include <utility>
 
 #include "graph/core/status.h"
@@ -21,7 +22,10 @@ absl::Status Serve(server::ServerOptions options) {
   int received = 0;
   sigwait(&stop_signals, &received);
   server::LogInfo("stopping once accepted requests are answered");
-  // A second signal ends the process at once.
+  // A second signal ends the process at once. The default action would not, in PID 1.
+  for (const int number : {SIGTERM, SIGINT}) {
+    std::signal(number, [](int second) { std::_Exit(128 + second); });
+  }
   pthread_sigmask(SIG_UNBLOCK, &stop_signals, nullptr);
   running.reset();
   server::LogInfo("stopped");

@@ -21,6 +21,9 @@ from onnx import helper
 from tritonclient.utils import InferenceServerException
 
 LONGER_THAN_FREEZING = 6
+OWN_PIDS = ["--pid", "--fork", "--kill-child", "--mount-proc"]
+# Takes the reference backend many seconds.
+SLOW_SHAPE = (1, 16, 768, 768)
 
 
 @pytest.fixture
@@ -153,7 +156,7 @@ def test_a_request_fails_once_two_workers_are_killed_for_memory(serve, convnet, 
     server = serve(convnet, "--workers", 1, "--backend", "reference", launcher=launcher)
     killed = set()
     with ThreadPoolExecutor(1) as pool:
-        slow = pool.submit(server.infer, "m", x=np.zeros((1, 16, 768, 768), np.float32))
+        slow = pool.submit(server.infer, "m", x=np.zeros(SLOW_SHAPE, np.float32))
         wait_for(lambda: server.metrics()[PENDING] == 1)
         for memory_kills in [0, 1, 1, 2]:
             [victim] = wait_for(lambda: ready_pids(server) - killed)
@@ -169,7 +172,7 @@ def test_a_request_fails_once_two_workers_are_killed_for_memory(serve, convnet, 
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM])
 def test_workers_do_not_outlive_their_front_end(serve, convnet, ending):
     # The kernel hangs up on a stopped orphan, unless a process of the same session adopts it.
-    adopt = unshare("--pid", "--fork", "--kill-child", "--mount-proc")
+    adopt = unshare(*OWN_PIDS)
     launcher = [*adopt, "sh", "-c", '"$@" & exec sleep 600', "sh"]
     server = serve(convnet, "--workers", 2, launcher=launcher)
     [init] = children(server.process.pid)
@@ -182,7 +185,7 @@ def test_workers_do_not_outlive_their_front_end(serve, convnet, ending):
 
 
 def test_sigterm_as_pid_1_finishes_accepted_requests(serve, convnet):
-    launcher = unshare("--pid", "--fork", "--kill-child", "--mount-proc")
+    launcher = unshare(*OWN_PIDS)
     server = serve(convnet, "--workers", 1, launcher=launcher)
     [front_end] = children(server.process.pid)
     assert re.search(r"NSpid:.*\t1\n", Path(f"/proc/{front_end}/status").read_text())
@@ -198,6 +201,19 @@ def test_sigterm_as_pid_1_finishes_accepted_requests(serve, convnet):
         for result in results:
             networks.assert_close(result.result(), y)
     assert server.process.wait(TIMEOUT) == 0
+
+
+def test_a_second_signal_ends_pid_1_at_once(serve, convnet):
+    launcher = unshare(*OWN_PIDS)
+    server = serve(convnet, "--workers", 1, "--backend", "reference", launcher=launcher)
+    [front_end] = children(server.process.pid)
+    slow = tensors(x=np.zeros(SLOW_SHAPE, np.float32))
+    server.client.async_infer("m", slow, lambda result, error: None)
+    wait_for(lambda: server.metrics()[PENDING] == 1)
+    os.kill(front_end, signal.SIGTERM)
+    wait_for(lambda: not server.client.is_server_ready())
+    os.kill(front_end, signal.SIGTERM)
+    assert server.process.wait(TIMEOUT) == 128 + signal.SIGTERM
 
 
 def test_a_huge_tensor_crosses_partitions_with_little_dev_shm(serve, repository):
