@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <functional>
 #include <memory>
@@ -52,6 +53,8 @@ struct SchedulerOptions {
   PrepareOptions prepare;
   // Unanswered requests for one model, past which `Infer` refuses at once.
   size_t max_pending_requests = 1024;
+  // The same for the bytes of their inputs. A lone request may be larger.
+  size_t max_pending_bytes = size_t{1} << 30;
   // May be null. Must outlive the scheduler.
   Observer* observer = nullptr;
 };
@@ -61,6 +64,8 @@ struct ModelOptions {
   std::string name;
   // At most this many stages of about equal cost. 0: cut only where backends make it necessary.
   int partitions = 0;
+  // The most rows in one run, if the model batches. 0: a number to suit the cost of a row.
+  int64_t max_batch_size = 0;
   std::vector<std::string> disabled_passes;
   ExecutionOptions execution;
 };

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,12 @@ struct InferRequest {
   // `Scheduler::AllocateTensor` reach a local worker with no copy. Borrowed ones must stay valid
   // until the callback.
   std::vector<Tensor> inputs;
+  // Among one model's requests, 1 goes first, then 2, and so on. 0 goes last.
+  uint64_t priority = 0;
+  // If positive: fail with UNAVAILABLE rather than wait longer for a first worker.
+  std::chrono::microseconds queue_timeout{};
+  // Asking it to stop fails the request with CANCELLED, and drops its work that has not started.
+  std::stop_token cancel;
 };
 
 // Sums over the partitions that a request went through.
@@ -37,11 +44,13 @@ struct InferResult {
   // In the signature's order. They may lie in shared memory, which is reused once they are gone.
   std::vector<Tensor> outputs;
   InferTimings timings;
+  // The runs of the model that it took. A run that requests share counts for the first of them.
+  int runs = 0;
 };
 
-// Called exactly once, with no lock held: inside `Infer` for a refusal, else on a thread that
-// serves a worker. It may call `Infer` and drop models, but must not block, load a model or shut
-// down.
+// Called exactly once, with no lock held: inside `Infer` for a refusal, else on a thread of the
+// scheduler's or on the one that cancels. It may call `Infer` and drop models, but must not block,
+// load a model or shut down.
 using InferCallback = std::function<void(absl::StatusOr<InferResult> result)>;
 
 struct PartitionInfo {
@@ -63,6 +72,8 @@ class Model {
   virtual const Signature& signature() const = 0;
   // In an order in which they can run.
   virtual const std::vector<PartitionInfo>& partitions() const = 0;
+  // Why requests never share a run. Empty if they can.
+  virtual const std::string& batching_obstacle() const = 0;
   // Every partition is on a ready worker. If not, requests wait for one to come back.
   virtual bool ready() const = 0;
   // Accepted and not yet answered.

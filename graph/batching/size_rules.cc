@@ -94,8 +94,9 @@ void AddSizeRules(Rules& rules) {
   rules.on_sizes.Add({"Shape", "Size"}, QuerySizes);
   rules.on_sizes.Add({"Cast", "Gather", "Identity", "Slice", "Squeeze", "Unsqueeze"}, MoveSizes);
   rules.on_sizes.Add({"Concat"}, ConcatSizes);
-  rules.on_sizes.Add({"Add", "Div", "Equal", "Greater", "Less", "Max", "Min", "Mul", "Sub", "Where"},
-                     CombineSizes);
+  rules.on_sizes.Add(
+      {"Add", "Div", "Equal", "Greater", "Less", "Max", "Min", "Mul", "Sub", "Where"},
+      CombineSizes);
 }
 
 }  // namespace sennit::batching

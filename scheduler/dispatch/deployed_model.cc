@@ -1,6 +1,7 @@
 #include "scheduler/dispatch/deployed_model.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "scheduler/partition/placement.h"
 
@@ -10,11 +11,12 @@ namespace {
 class DeployedModel final : public Model, public std::enable_shared_from_this<DeployedModel> {
  public:
   DeployedModel(std::shared_ptr<Fleet> fleet, std::shared_ptr<const Deployment> deployment,
-                Signature signature, std::vector<PartitionInfo> partitions)
+                Signature signature, std::vector<PartitionInfo> partitions, Batching batching)
       : fleet_(std::move(fleet)),
         deployment_(std::move(deployment)),
         signature_(std::move(signature)),
-        partitions_(std::move(partitions)) {
+        partitions_(std::move(partitions)),
+        batching_(std::move(batching)) {
     fleet_->dispatcher.AddModel(*deployment_);
   }
 
@@ -54,6 +56,7 @@ class DeployedModel final : public Model, public std::enable_shared_from_this<De
 
   const Signature& signature() const override { return signature_; }
   const std::vector<PartitionInfo>& partitions() const override { return partitions_; }
+  const std::string& batching_obstacle() const override { return batching_.proof.obstacle; }
   bool ready() const override { return fleet_->dispatcher.IsReady(*deployment_); }
   size_t pending_requests() const override {
     return fleet_->dispatcher.PendingRequests(*deployment_);
@@ -62,7 +65,8 @@ class DeployedModel final : public Model, public std::enable_shared_from_this<De
   void Infer(InferRequest request, InferCallback done) override {
     if (const absl::Status status = Admit(request.inputs); !status.ok()) return done(status);
     const std::shared_ptr<const Deployment> hold(shared_from_this(), deployment_.get());
-    fleet_->dispatcher.Submit(std::make_shared<Job>(hold, std::move(request), std::move(done)));
+    fleet_->dispatcher.Submit(
+        std::make_shared<Ticket>(hold, batching_, std::move(request), std::move(done)));
   }
 
  private:
@@ -80,6 +84,7 @@ class DeployedModel final : public Model, public std::enable_shared_from_this<De
   const std::shared_ptr<const Deployment> deployment_;
   const Signature signature_;
   std::vector<PartitionInfo> partitions_;
+  const Batching batching_;
 };
 
 // Asks one worker of each backend, a ready one if there is any. Backends are in the order of their
@@ -145,7 +150,9 @@ absl::StatusOr<std::shared_ptr<Model>> Deploy(const std::shared_ptr<Fleet>& flee
       fleet,
       std::make_shared<Deployment>(options.name, std::move(prepared), graph, plan, placement,
                                    first_id),
-      Signature::Of(graph), std::move(partitions));
+      Signature::Of(graph), std::move(partitions),
+      Batching::For(graph, options.max_batch_size,
+                    std::reduce(cost.node_flops.begin(), cost.node_flops.end())));
   SENNIT_RETURN_IF_ERROR(model->LoadOnWorkers());
   return model;
 }

@@ -1,33 +1,29 @@
 #include "scheduler/dispatch/dispatcher.h"
 
 #include <algorithm>
-#include <tuple>
 
 namespace sennit {
+namespace {
 
-// What must not happen under the lock.
-struct Dispatcher::Effects {
-  struct Send {
-    int worker = 0;
-    std::shared_ptr<Transport> transport;
-    RunOrder order;
-  };
+absl::Status RequestCancelled() { return absl::CancelledError("the request was cancelled"); }
 
-  std::vector<Send> sends;
-  std::vector<std::shared_ptr<Job>> answers;
-  // Only to be dropped, which may free much memory or the last hold on a model.
-  std::vector<Tensor> spent;
-  std::vector<std::shared_ptr<Job>> touched;
-};
+}  // namespace
 
 absl::Status ShuttingDown() { return absl::UnavailableError("the server is shutting down"); }
 
-Dispatcher::Dispatcher(size_t workers, int cores, size_t max_pending, Observer& observer)
-    : max_pending_(max_pending), observer_(observer), workers_(workers), idle_cores_(cores) {}
+Dispatcher::Dispatcher(const SchedulerOptions& options, RegionPool& regions)
+    : max_pending_(options.max_pending_requests),
+      max_pending_bytes_(options.max_pending_bytes),
+      observer_(*options.observer),
+      regions_(regions),
+      workers_(options.workers),
+      idle_cores_(options.threads),
+      deadline_watcher_([this](const std::stop_token& stop) { WatchDeadlines(stop); }) {}
 
 void Dispatcher::AddModel(const Deployment& model) {
   const std::lock_guard lock(mutex_);
-  models_[&model].stages = std::vector<StageQueue>(model.stages.size());
+  ModelQueues& queues = models_[&model];
+  queues.stages.assign(model.stages.size(), {.model = &queues});
 }
 
 void Dispatcher::RemoveModel(const Deployment& model) {
@@ -38,25 +34,33 @@ void Dispatcher::RemoveModel(const Deployment& model) {
   models_.erase(&model);
 }
 
-void Dispatcher::Submit(const std::shared_ptr<Job>& job) {
+void Dispatcher::Submit(const std::shared_ptr<Ticket>& ticket) {
+  // A cancellation that comes before the ticket is accepted is seen by `CheckRoom`.
+  ticket->OnCancel([this, weak = std::weak_ptr(ticket)] {
+    const std::shared_ptr<Ticket> cancelled = weak.lock();
+    if (!cancelled) return;
+    Update([&](Effects& effects) {
+      if (cancelled->accepted()) Settle(cancelled, RequestCancelled(), effects);
+    });
+  });
   absl::Status refusal;
   Update([&](Effects& effects) {
-    ModelQueues& model = models_.at(&job->model());
-    if (!accepting_) {
-      refusal = ShuttingDown();
-    } else if (model.pending >= max_pending_) {
-      refusal = Error(absl::StatusCode::kResourceExhausted,
-                      "the queue of model '%s' is full: %d requests are waiting for an answer",
-                      job->model().name, model.pending);
-    } else {
-      ++model.pending;
-      ++unanswered_;
-      Advance(job, effects);
+    refusal = CheckRoom(*ticket);
+    if (!refusal.ok()) return;
+    ticket->Accept();
+    ModelQueues& model = models_.at(&ticket->model());
+    if (model.pending++ == 0) model.served = std::max(model.served, served_mark_);
+    model.pending_bytes += ticket->input_bytes();
+    ++unanswered_;
+    if (const auto deadline = ticket->deadline()) {
+      const auto place = deadlines_.emplace(*deadline, ticket).first;
+      if (place == deadlines_.begin()) earlier_deadline_.notify_one();
     }
+    Wait({.ticket = ticket, .rows = ticket->rows()}, effects);
   });
   if (refusal.ok()) return;
-  job->Settle(refusal);
-  job->Answer();
+  ticket->Settle(refusal);
+  ticket->Answer();
 }
 
 void Dispatcher::WorkerStarted(int worker, std::shared_ptr<Transport> transport) {
@@ -81,28 +85,6 @@ void Dispatcher::StageLoaded(int worker, const Deployment& model, size_t stage,
     if (queue.failures.size() == model.stages[stage].workers.size()) {
       FailQueue(queue, queue.failures[worker], effects);
     }
-  });
-}
-
-void Dispatcher::BatchDone(int worker, BatchId batch, absl::StatusOr<RunOutput> answer) {
-  Update([&](Effects& effects) { FinishBatch(worker, batch, std::move(answer), effects); });
-}
-
-void Dispatcher::WorkerLost(int worker, const WorkerLoss& loss) {
-  Update([&](Effects& effects) {
-    workers_[worker].transport = nullptr;
-    workers_[worker].loaded.clear();
-    if (!workers_[worker].running) return;
-    Task task = TakeBatch(worker, effects).task;
-    if (task.retries.Spend(loss.faulted)) {
-      task.queued = Job::Clock::now();
-      return Enqueue(std::move(task), effects);
-    }
-    Settle(task.job,
-           Error(absl::StatusCode::kInternal,
-                 "this request was running each of the %d times that a worker was lost; last, %s",
-                 task.retries.losses(), loss.cause.message()),
-           effects);
   });
 }
 
@@ -138,6 +120,7 @@ void Dispatcher::Drain(std::chrono::milliseconds grace) {
 }
 
 void Dispatcher::FailRemaining() {
+  deadline_watcher_ = {};
   Update([&](Effects& effects) {
     for (auto& [deployment, model] : models_) {
       for (StageQueue& queue : model.stages) FailQueue(queue, ShuttingDown(), effects);
@@ -156,136 +139,101 @@ void Dispatcher::Update(absl::FunctionRef<void(Effects&)> change) {
 
   // Sends come first, so that workers do not wait for callbacks.
   effects.spent.clear();
-  while (!effects.sends.empty()) {
-    for (Effects::Send& send : std::exchange(effects.sends, {})) {
-      const BatchId batch = send.order.batch;
-      const absl::Status sent = send.transport->Run(std::move(send.order));
-      if (sent.ok()) continue;
-      const std::lock_guard relock(mutex_);
-      FinishBatch(send.worker, batch, sent, effects);
-      StartBatches(effects);
-    }
-  }
+  SendBatches(effects);
   if (effects.answers.empty()) return;
-  for (const std::shared_ptr<Job>& job : effects.answers) job->Answer();
+  effects.touched.clear();
+  for (const std::shared_ptr<Ticket>& ticket : effects.answers) ticket->Answer();
   lock.lock();
   unanswered_ -= effects.answers.size();
   if (unanswered_ == 0) all_answered_.notify_all();
   lock.unlock();
 }
 
-void Dispatcher::Advance(const std::shared_ptr<Job>& job, Effects& effects) {
-  if (job->finished()) return Settle(job, absl::OkStatus(), effects);
-  for (const size_t stage : job->TakeRunnableStages()) {
-    Enqueue({.job = job, .stage = stage, .queued = Job::Clock::now()}, effects);
+void Dispatcher::WatchDeadlines(const std::stop_token& stop) {
+  const auto earliest = [&] {
+    return deadlines_.empty() ? Clock::time_point::max() : deadlines_.begin()->first;
+  };
+  while (!stop.stop_requested()) {
+    {
+      std::unique_lock lock(mutex_);
+      if (!earlier_deadline_.wait(lock, stop, [&] { return !deadlines_.empty(); })) return;
+      const Clock::time_point next = earliest();
+      earlier_deadline_.wait_until(lock, stop, next, [&] { return earliest() < next; });
+    }
+    Update([&](Effects& effects) {
+      while (earliest() <= Clock::now()) {
+        const std::shared_ptr<Ticket> late = deadlines_.begin()->second;
+        Settle(late, absl::UnavailableError("the request's timeout expired in the queue"), effects);
+      }
+    });
   }
 }
 
-void Dispatcher::Enqueue(Task task, Effects& effects) {
-  if (task.job->settled()) return;
-  const Deployment& model = task.job->model();
-  StageQueue& queue = models_.at(&model).stages[task.stage];
-  if (queue.failures.size() == model.stages[task.stage].workers.size()) {
-    return Settle(task.job, queue.failures.begin()->second, effects);
-  }
-  const auto older = std::find_if(queue.tasks.rbegin(), queue.tasks.rend(), [&](const Task& other) {
-    return other.job->arrival() <= task.job->arrival();
-  });
-  queue.tasks.insert(older.base(), std::move(task));
+absl::Status Dispatcher::CheckRoom(const Ticket& ticket) const {
+  if (!accepting_) return ShuttingDown();
+  if (ticket.cancelled()) return RequestCancelled();
+  const ModelQueues& model = models_.at(&ticket.model());
+  const bool too_large =
+      model.pending > 0 && model.pending_bytes + ticket.input_bytes() > max_pending_bytes_;
+  if (model.pending < max_pending_ && !too_large) return absl::OkStatus();
+  return Error(
+      absl::StatusCode::kResourceExhausted,
+      "the queue of model '%s' is full: %d requests with %d bytes of input are waiting for "
+      "an answer",
+      ticket.model().name, model.pending, model.pending_bytes);
 }
 
-void Dispatcher::Settle(const std::shared_ptr<Job>& job, const absl::Status& status,
+absl::Status Dispatcher::StageFailure(const Deployment& model, size_t stage) const {
+  const auto& failures = models_.at(&model).stages[stage].failures;
+  return failures.size() == model.stages[stage].workers.size() ? failures.begin()->second
+                                                               : absl::OkStatus();
+}
+
+void Dispatcher::Wait(Piece piece, Effects& effects) {
+  if (piece.ticket->settled()) return;
+  const Deployment& model = piece.ticket->model();
+  const absl::Status failure = StageFailure(model, 0);
+  if (!failure.ok()) return Settle(piece.ticket, failure, effects);
+  models_.at(&model).line.Add(std::move(piece));
+}
+
+void Dispatcher::ForgetDeadline(const std::shared_ptr<Ticket>& ticket) {
+  if (const auto deadline = ticket->deadline()) deadlines_.erase({*deadline, ticket});
+}
+
+void Dispatcher::Settle(const std::shared_ptr<Ticket>& ticket, const absl::Status& status,
                         Effects& effects) {
-  if (job->settled()) return;
-  job->Settle(status);
-  effects.answers.push_back(job);
-  ModelQueues& model = models_.at(&job->model());
+  if (ticket->settled()) return;
+  ticket->Settle(status);
+  effects.answers.push_back(ticket);
+  ModelQueues& model = models_.at(&ticket->model());
   --model.pending;
+  model.pending_bytes -= ticket->input_bytes();
   if (status.ok()) return;
-  for (StageQueue& queue : model.stages) {
-    std::erase_if(queue.tasks, [&](const Task& task) { return task.job == job; });
-  }
+  ForgetDeadline(ticket);
+  model.line.Remove(*ticket);
+  DropUnwantedTasks(model, effects);
+}
+
+void Dispatcher::FailJob(const Job& job, const absl::Status& status, Effects& effects) {
+  for (const Piece& piece : job.pieces()) Settle(piece.ticket, status, effects);
 }
 
 void Dispatcher::FailQueue(StageQueue& queue, const absl::Status& status, Effects& effects) {
-  for (const Task& task : std::exchange(queue.tasks, {})) Settle(task.job, status, effects);
-}
-
-void Dispatcher::FinishBatch(int worker, BatchId batch, absl::StatusOr<RunOutput> answer,
-                             Effects& effects) {
-  if (!workers_[worker].running || workers_[worker].running->id != batch) return;
-  const Batch finished = TakeBatch(worker, effects);
-  const Task& task = finished.task;
-  if (task.job->settled()) return;
-  if (!answer.ok()) return Settle(task.job, answer.status(), effects);
-  const Deployment& model = task.job->model();
-  if (answer->outputs.size() != model.stages[task.stage].partition.outputs.size()) {
-    return Settle(task.job, absl::InternalError("the worker's answer lacks outputs"), effects);
+  for (const Task& task : std::exchange(queue.tasks, {})) {
+    effects.touched.push_back(task.job);
+    FailJob(*task.job, status, effects);
   }
-  observer_.OnBatchDone({.model = model.name,
-                         .partition = static_cast<int>(task.stage),
-                         .worker = worker,
-                         .requests = 1,
-                         .threads = finished.cores,
-                         .compute = answer->compute});
-  task.job->timings().compute += answer->compute;
-  task.job->FinishStage(task.stage, std::move(answer->outputs), effects.spent);
-  Advance(task.job, effects);
+  for (const Piece& piece : queue.model->line.TakeAll()) Settle(piece.ticket, status, effects);
 }
 
-Dispatcher::Batch Dispatcher::TakeBatch(int worker, Effects& effects) {
-  Batch batch = std::exchange(workers_[worker].running, std::nullopt).value();
-  idle_cores_ += batch.cores;
-  effects.touched.push_back(batch.task.job);
-  return batch;
-}
-
-// The oldest request that an idle worker can take, on the worker for which least else is waiting.
-// No queue if there is none.
-std::pair<int, Dispatcher::StageQueue*> Dispatcher::ChooseNext() const {
-  std::pair<int, StageQueue*> choice;
-  std::pair<Job::Clock::time_point, size_t> best;
-  for (int id = 0; id < std::ssize(workers_); ++id) {
-    if (workers_[id].running) continue;
-    size_t depth = 0;
-    for (const StageQueue* queue : workers_[id].loaded) depth += queue->tasks.size();
-    if (depth == 0) continue;
-    for (StageQueue* queue : workers_[id].loaded) {
-      if (queue->tasks.empty()) continue;
-      const std::pair rank(queue->tasks.front().job->arrival(), depth);
-      if (choice.second != nullptr && rank >= best) continue;
-      best = rank;
-      choice = {id, queue};
-    }
-  }
-  return choice;
-}
-
-// Starts as many batches as there are idle cores and workers for, and divides the cores among them.
-void Dispatcher::StartBatches(Effects& effects) {
-  absl::InlinedVector<int, 4> starting;
-  while (std::ssize(starting) < idle_cores_) {
-    const auto [worker, queue] = ChooseNext();
-    if (queue == nullptr) break;
-    workers_[worker].running = Batch{.id = ++last_batch_, .task = std::move(queue->tasks.front())};
-    queue->tasks.pop_front();
-    starting.push_back(worker);
-  }
-
-  auto left = static_cast<int>(starting.size());
-  for (const int worker : starting) {
-    Batch& batch = workers_[worker].running.value();
-    batch.cores = (idle_cores_ + left - 1) / left;
-    idle_cores_ -= batch.cores;
-    --left;
-    Job& job = *batch.task.job;
-    job.timings().queue += Job::Clock::now() - batch.task.queued;
-    effects.sends.push_back({.worker = worker,
-                             .transport = workers_[worker].transport,
-                             .order = {.batch = batch.id,
-                                       .partition = job.model().stages[batch.task.stage].id,
-                                       .threads = batch.cores,
-                                       .inputs = job.InputsOf(batch.task.stage)}});
+void Dispatcher::DropUnwantedTasks(ModelQueues& model, Effects& effects) {
+  for (StageQueue& queue : model.stages) {
+    std::erase_if(queue.tasks, [&](const Task& task) {
+      if (task.job->wanted()) return false;
+      effects.touched.push_back(task.job);
+      return true;
+    });
   }
 }
 

@@ -4,9 +4,7 @@
 
 namespace sennit {
 
-Fleet::Fleet(const SchedulerOptions& options)
-    : dispatcher(options.workers, options.threads, options.max_pending_requests,
-                 *options.observer) {
+Fleet::Fleet(const SchedulerOptions& options) : dispatcher(options, *regions) {
   Supervisor::TransportFactory make_transport = options.make_transport;
   if (!make_transport) {
     make_transport = [command = options.worker_command, interval = options.heartbeat_interval,

@@ -4,21 +4,22 @@
 
 namespace sennit {
 
-Job::Job(std::shared_ptr<const Deployment> model, InferRequest request, InferCallback done)
-    : model_(std::move(model)),
-      done_(std::move(done)),
-      slots_(std::move(request.inputs)),
-      readers_left_(model_->slot_readers),
-      taken_(model_->stages.size()),
-      stages_left_(model_->stages.size()) {
-  slots_.resize(readers_left_.size());
+Job::Job(std::vector<Piece> pieces)
+    : pieces_(std::move(pieces)),
+      inputs_(pieces_.front().ticket->inputs()),
+      slots_(model().slot_readers.size()),
+      readers_left_(model().slot_readers),
+      taken_(model().stages.size()),
+      stages_left_(model().stages.size()) {
+  if (pieces_.size() == 1 && pieces_.front().whole()) return;
+  for (const Piece& piece : pieces_) piece_inputs_.push_back(piece.ticket->inputs());
 }
 
 std::vector<size_t> Job::TakeRunnableStages() {
   std::vector<size_t> runnable;
-  const auto filled = [&](Slot slot) { return static_cast<bool>(slots_[slot]); };
+  const auto filled = [&](Slot slot) { return slot < inputs_.size() || slots_[slot]; };
   for (size_t stage = 0; stage < taken_.size(); ++stage) {
-    const std::vector<Slot>& inputs = model_->stages[stage].input_slots;
+    const std::vector<Slot>& inputs = model().stages[stage].input_slots;
     if (taken_[stage] || !std::all_of(inputs.begin(), inputs.end(), filled)) continue;
     taken_[stage] = true;
     runnable.push_back(stage);
@@ -28,27 +29,68 @@ std::vector<size_t> Job::TakeRunnableStages() {
 
 std::vector<Tensor> Job::InputsOf(size_t stage) const {
   std::vector<Tensor> inputs;
-  for (const Slot slot : model_->stages[stage].input_slots) inputs.push_back(slots_[slot]);
+  for (const Slot slot : model().stages[stage].input_slots) inputs.push_back(slots_[slot]);
   return inputs;
 }
 
+absl::Status Job::AddModelInputs(size_t stage, RegionPool& regions, std::vector<Tensor>& inputs) {
+  std::call_once(join_once_, [&] { joined_ = JoinInputs(regions); });
+  const std::vector<Slot>& slots = model().stages[stage].input_slots;
+  for (size_t i = 0; i < slots.size(); ++i) {
+    if (slots[i] < inputs_.size()) inputs[i] = inputs_[slots[i]];
+  }
+  return joined_;
+}
+
+absl::Status Job::JoinInputs(RegionPool& regions) {
+  const auto sources = std::exchange(piece_inputs_, {});
+  for (size_t i = 0; !sources.empty() && i < inputs_.size(); ++i) {
+    if (!pieces_.front().ticket->batching().proof.batched_inputs[i]) continue;
+    std::vector<Tensor> parts;
+    for (size_t p = 0; p < pieces_.size(); ++p) {
+      const Piece& piece = pieces_[p];
+      SENNIT_ASSIGN_OR_RETURN(parts.emplace_back(), ViewRows(sources[p][i], piece.first_row,
+                                                             piece.rows, piece.ticket->rows()));
+    }
+    SENNIT_ASSIGN_OR_RETURN(const Shape shape, JoinedShape(parts));
+    SENNIT_ASSIGN_OR_RETURN(inputs_[i], regions.Allocate(parts.front().type(), shape));
+    JoinRows(parts, inputs_[i]);
+  }
+  return absl::OkStatus();
+}
+
 void Job::FinishStage(size_t stage, std::vector<Tensor> outputs, std::vector<Tensor>& spent) {
-  Slot next = model_->stages[stage].first_output_slot;
+  Slot next = model().stages[stage].first_output_slot;
   for (Tensor& output : outputs) slots_[next++] = std::move(output);
-  for (const Slot slot : model_->stages[stage].input_slots) {
+  for (const Slot slot : model().stages[stage].input_slots) {
     if (--readers_left_[slot] == 0) spent.push_back(std::exchange(slots_[slot], {}));
   }
   --stages_left_;
 }
 
-void Job::Answer() {
-  const InferCallback done = std::exchange(done_, nullptr);
-  if (outcome_ && !outcome_->ok()) return done(*outcome_);
-  InferResult result{.timings = timings_};
-  result.timings.total = Clock::now() - arrival_;
-  for (const Slot slot : model_->output_slots) result.outputs.push_back(slots_[slot]);
-  slots_.clear();
-  done(std::move(result));
+absl::StatusOr<std::vector<std::vector<Tensor>>> Job::SplitOutputs() const {
+  std::vector<Tensor> outputs;
+  for (const Slot slot : model().output_slots) {
+    outputs.push_back(slot < inputs_.size() ? inputs_[slot] : slots_[slot]);
+  }
+  std::vector<std::vector<Tensor>> shares(pieces_.size(), outputs);
+  if (pieces_.size() == 1 && pieces_.front().whole()) return shares;
+  int64_t total = 0;
+  for (const Piece& piece : pieces_) total += piece.rows;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (!pieces_.front().ticket->batching().proof.batched_outputs[i]) continue;
+    int64_t first = 0;
+    for (size_t p = 0; p < pieces_.size(); ++p) {
+      SENNIT_ASSIGN_OR_RETURN(shares[p][i], ViewRows(outputs[i], first, pieces_[p].rows, total));
+      first += pieces_[p].rows;
+    }
+  }
+  return shares;
+}
+
+bool Job::wanted() const {
+  return !disbanded_ &&
+         std::ranges::any_of(pieces_, [](const Piece& piece) { return !piece.ticket->settled(); });
 }
 
 }  // namespace sennit

@@ -1,51 +1,59 @@
-// One accepted request on its way through a model's stages.
+// One run of a model, on its way through the stages.
 #pragma once
 
-#include <chrono>
-#include <memory>
+#include <mutex>
 #include <vector>
 
-#include "scheduler/dispatch/deployment.h"
-#include "scheduler/scheduler.h"
+#include "scheduler/dispatch/ticket.h"
+#include "scheduler/ipc/region_pool.h"
 
 namespace sennit {
 
 // A tensor is kept until every stage that reads it has finished, so a lost stage runs again without
-// those before it. Not thread-safe.
+// those before it. Not thread-safe, except as noted.
 class Job {
  public:
-  using Clock = std::chrono::steady_clock;
+  // The pieces are of one model and can merge. They keep that model loaded.
+  explicit Job(std::vector<Piece> pieces);
 
-  // `model` also keeps the model loaded.
-  Job(std::shared_ptr<const Deployment> model, InferRequest request, InferCallback done);
-
-  const Deployment& model() const { return *model_; }
-  Clock::time_point arrival() const { return arrival_; }
+  const Deployment& model() const { return pieces_.front().ticket->model(); }
+  const std::vector<Piece>& pieces() const { return pieces_; }
+  Ticket::Rank rank() const { return pieces_.front().ticket->rank(); }
   InferTimings& timings() { return timings_; }
 
   // The stages whose inputs are all there, each returned only once.
   std::vector<size_t> TakeRunnableStages();
+  // Leaves gaps for the model's own inputs.
   std::vector<Tensor> InputsOf(size_t stage) const;
+  // Fills those gaps. The first call may copy every piece's rows, so this one is thread-safe.
+  absl::Status AddModelInputs(size_t stage, RegionPool& regions, std::vector<Tensor>& inputs);
   // Moves the tensors that nothing will read again to `spent`.
   void FinishStage(size_t stage, std::vector<Tensor> outputs, std::vector<Tensor>& spent);
   bool finished() const { return stages_left_ == 0; }
+  // Once finished: the outputs of each piece.
+  absl::StatusOr<std::vector<std::vector<Tensor>>> SplitOutputs() const;
 
-  // Fixes the answer: the outputs if `status` is OK. Nothing but `Answer` changes the job after it.
-  void Settle(absl::Status status) { outcome_ = std::move(status); }
-  bool settled() const { return outcome_.has_value(); }
-  // Calls back.
-  void Answer();
+  // Its pieces will run in other jobs.
+  void Disband() { disbanded_ = true; }
+  // Whether any request still waits for it.
+  bool wanted() const;
 
  private:
-  const std::shared_ptr<const Deployment> model_;
-  const Clock::time_point arrival_ = Clock::now();
-  InferCallback done_;
+  absl::Status JoinInputs(RegionPool& regions);
+
+  const std::vector<Piece> pieces_;
+  // Of each piece's whole request, until `inputs_` is made of them.
+  std::vector<std::vector<Tensor>> piece_inputs_;
+  std::once_flag join_once_;
+  absl::Status joined_;
+  // The first slots, which stay empty in `slots_`.
+  std::vector<Tensor> inputs_;
   std::vector<Tensor> slots_;
   std::vector<int> readers_left_;
   std::vector<bool> taken_;
   size_t stages_left_;
   InferTimings timings_;
-  std::optional<absl::Status> outcome_;
+  bool disbanded_ = false;
 };
 
 }  // namespace sennit

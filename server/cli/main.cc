@@ -123,6 +123,10 @@ void AddServe(CLI::App& app, Action& chosen) {
       .add_option("--workers", options->scheduler.workers,
                   "Worker processes (default: one for each core, at most 4)")
       ->check(Positive());
+  command
+      .add_option("--max-batch-size", options->models.max_batch_size,
+                  "Most rows in one run of a model (default: to suit the model's cost)")
+      ->check(Positive());
   AddEngineFlags(command, options->scheduler.backends.front(), options->scheduler.threads,
                  options->scheduler.prepare.cache_dir, options->models.execution.precision);
   command

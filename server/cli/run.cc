@@ -117,6 +117,8 @@ absl::Status RunFile(const RunFileOptions& options) {
                                             .make_transport = InProcessWorkers(observer),
                                             .prepare = {.cache_dir = options.cache_dir}}));
   ModelOptions model_options = options.model;
+  // The input runs as it is given, so that a profile is of one run.
+  model_options.max_batch_size = kMaxElements;
   model_options.name = options.file.filename().string();
   SENNIT_ASSIGN_OR_RETURN(const std::shared_ptr<Model> model,
                           scheduler->Load(options.file, model_options));

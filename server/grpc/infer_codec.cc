@@ -1,5 +1,6 @@
 #include "server/grpc/infer_codec.h"
 
+#include <algorithm>
 #include <list>
 #include <utility>
 
@@ -108,13 +109,27 @@ absl::StatusOr<Request::Output> DecodeOutput(
   return Request::Output{tensor.name(), count->second.int64_param()};
 }
 
-absl::StatusOr<Request> DecodeRequest(const ModelInferRequest& message, Conversions& conversions) {
-  if (const auto priority = message.parameters().find("priority");
-      priority != message.parameters().end() && priority->second.int64_param() < 0) {
-    return Invalid("priority must not be negative, but is %d", priority->second.int64_param());
+// 0 if it is absent. Clients differ on which of the two integer types they send.
+absl::StatusOr<uint64_t> CountParameter(const ModelInferRequest& message, const std::string& name) {
+  const auto found = message.parameters().find(name);
+  if (found == message.parameters().end()) return 0;
+  const InferParameter& value = found->second;
+  if (value.parameter_choice_case() == InferParameter::kUint64Param) return value.uint64_param();
+  if (value.parameter_choice_case() != InferParameter::kInt64Param) {
+    return Invalid("%s must be an int64_param or a uint64_param", name);
   }
+  if (value.int64_param() < 0) {
+    return Invalid("%s must not be negative, but is %d", name, value.int64_param());
+  }
+  return value.int64_param();
+}
+
+absl::StatusOr<Request> DecodeRequest(const ModelInferRequest& message, Conversions& conversions) {
   for (const auto& tensor : message.inputs()) SENNIT_RETURN_IF_ERROR(RefuseSharedMemory(tensor));
   Request request{.model = message.model_name(), .version = message.model_version()};
+  SENNIT_ASSIGN_OR_RETURN(request.priority, CountParameter(message, "priority"));
+  SENNIT_ASSIGN_OR_RETURN(const uint64_t timeout, CountParameter(message, "timeout"));
+  request.queue_timeout = std::chrono::microseconds(std::min<uint64_t>(timeout, INT64_MAX));
   for (int i = 0; i < message.inputs_size(); ++i) {
     absl::StatusOr<Request::Input> input = DecodeInput(message, i, conversions);
     if (!input.ok()) return WithContext(input.status(), "input '" + message.inputs(i).name() + "'");
@@ -150,16 +165,17 @@ absl::Status EncodeReply(const Reply& reply, inference::ModelInferResponse& resp
 }  // namespace
 
 void InferMessage(const RequestPath& path, const ModelInferRequest& request,
-                  inference::ModelInferResponse& response,
+                  inference::ModelInferResponse& response, std::stop_token cancel,
                   std::function<void(const absl::Status&)> done) {
   response.set_id(request.id());
   response.set_model_name(request.model_name());
   Conversions conversions;
-  const absl::StatusOr<Request> decoded = DecodeRequest(request, conversions);
+  absl::StatusOr<Request> decoded = DecodeRequest(request, conversions);
   if (!decoded.ok()) {
     done(path.Refuse(request.model_name(), request.model_version(), decoded.status()));
     return;
   }
+  decoded->cancel = std::move(cancel);
   path.Infer(*decoded, [&response, done = std::move(done)](const absl::StatusOr<Reply>& reply) {
     done(reply.ok() ? EncodeReply(*reply, response) : reply.status());
   });

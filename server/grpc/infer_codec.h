@@ -12,7 +12,7 @@ namespace sennit::server {
 // response holds only the request's id and model name. `done` is called as a `ReplyCallback` is,
 // and `request` is read for as long as `RequestPath::Infer` reads its own.
 void InferMessage(const RequestPath& path, const inference::ModelInferRequest& request,
-                  inference::ModelInferResponse& response,
+                  inference::ModelInferResponse& response, std::stop_token cancel,
                   std::function<void(const absl::Status&)> done);
 
 }  // namespace sennit::server

@@ -53,7 +53,9 @@ class InferStream final : public InferStreamReactor {
   }
 
   void OnDone() override {
-    // Waits for a running shutdown callback. Requests still running keep the stream alive.
+    // Nobody will read the replies that are still to come.
+    abandon_.request_stop();
+    // Waits for a running shutdown callback. Replies still being made keep the stream alive.
     on_shutdown_.reset();
     {
       const std::lock_guard wait_for_finish(mutex_);
@@ -91,7 +93,7 @@ class InferStream final : public InferStreamReactor {
       exchanges_.push_back(exchange);
       window_bytes_ += exchange->request_bytes;
     }
-    InferMessage(path_, request_, *exchange->reply.mutable_infer_response(),
+    InferMessage(path_, request_, *exchange->reply.mutable_infer_response(), abandon_.get_token(),
                  [self = self_, exchange](const absl::Status& status) {
                    CompleteReply(status, exchange->reply);
                    self->Update([&] { exchange->result = status; });
@@ -139,6 +141,7 @@ class InferStream final : public InferStreamReactor {
   // gRPC's reference, until `OnDone`.
   std::shared_ptr<InferStream> self_;
   std::optional<std::stop_callback<std::function<void()>>> on_shutdown_;
+  std::stop_source abandon_;
   // Belongs to the read in progress.
   inference::ModelInferRequest request_;
 

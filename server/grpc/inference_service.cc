@@ -27,7 +27,7 @@ void EncodeStatistics(const ServedModel& served, inference::ModelStatistics& mes
   message.set_version(std::to_string(served.version));
   message.set_last_inference(totals.last_request.time_since_epoch() / std::chrono::milliseconds(1));
   message.set_inference_count(totals.rows);
-  message.set_execution_count(totals.successes);
+  message.set_execution_count(totals.runs);
   inference::InferStatistics& stages = *message.mutable_inference_stats();
   SetDuration(totals.successes, totals.times.total, stages.mutable_success());
   SetDuration(totals.failures(), totals.failure_time, stages.mutable_fail());
@@ -88,6 +88,17 @@ absl::Status LoadModel(Repository& repository,
   return files.empty() ? repository.Load(name) : InstallFiles(repository, name, files);
 }
 
+// gRPC also cancels a call whose deadline has passed.
+class InferCall final : public grpc::ServerUnaryReactor {
+ public:
+  std::stop_token cancelled() const { return cancel_.get_token(); }
+  void OnCancel() override { cancel_.request_stop(); }
+  void OnDone() override { delete this; }
+
+ private:
+  std::stop_source cancel_;
+};
+
 class InferenceService final : public GRPCInferenceService::WithCallbackMethod_ModelInfer<
                                    GRPCInferenceService::WithCallbackMethod_ModelStreamInfer<
                                        GRPCInferenceService::Service>> {
@@ -143,11 +154,11 @@ class InferenceService final : public GRPCInferenceService::WithCallbackMethod_M
     return grpc::Status::OK;
   }
 
-  grpc::ServerUnaryReactor* ModelInfer(grpc::CallbackServerContext* context,
+  grpc::ServerUnaryReactor* ModelInfer(grpc::CallbackServerContext* /*context*/,
                                        const inference::ModelInferRequest* request,
                                        inference::ModelInferResponse* response) override {
-    grpc::ServerUnaryReactor* const reactor = context->DefaultReactor();
-    InferMessage(path_, *request, *response,
+    auto* const reactor = new InferCall;
+    InferMessage(path_, *request, *response, reactor->cancelled(),
                  [reactor](const absl::Status& status) { reactor->Finish(ToGrpc(status)); });
     return reactor;
   }

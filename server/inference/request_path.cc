@@ -112,6 +112,7 @@ absl::StatusOr<Reply> MakeReply(const Submission& submission,
   if (!result.ok()) return Failure(submission, result.status());
   const Clock::time_point computed = Clock::now();
   const ServedModel& served = *submission.served;
+  served.statistics->RecordRuns(result->runs);
   Reply reply{.model = served.name, .version = served.version};
   for (const auto& [index, classification] : submission.outputs) {
     const std::string& name = served.model->signature().outputs[index].name;
@@ -146,7 +147,10 @@ void RequestPath::Infer(const Request& request, ReplyCallback done) const {
     return;
   }
   (*served)->model->Infer(
-      {.inputs = *std::move(inputs)},
+      {.inputs = *std::move(inputs),
+       .priority = request.priority,
+       .queue_timeout = request.queue_timeout,
+       .cancel = request.cancel},
       [submission = std::move(submission), done = std::move(done)](
           const absl::StatusOr<InferResult>& result) { done(MakeReply(submission, result)); });
 }

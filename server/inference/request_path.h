@@ -1,11 +1,13 @@
 // An inference request from its decoding to its encoding, whatever protocol carried it.
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <optional>
 #include <span>
+#include <stop_token>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -35,6 +37,10 @@ struct Request {
   std::vector<Input> inputs;
   // Empty for all of them.
   std::vector<Output> outputs;
+  // As in `InferRequest`.
+  uint64_t priority = 0;
+  std::chrono::microseconds queue_timeout{};
+  std::stop_token cancel;
 };
 
 struct Reply {
@@ -44,7 +50,7 @@ struct Reply {
   std::vector<NamedTensor> outputs;
 };
 
-// Called exactly once, inside `Infer` or on one of the scheduler's threads. It must not block.
+// Called exactly once, inside `Infer` or where an `InferCallback` is. It must not block.
 using ReplyCallback = std::function<void(absl::StatusOr<Reply> reply)>;
 
 // Thread-safe.

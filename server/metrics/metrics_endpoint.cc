@@ -53,8 +53,9 @@ void AddTritonCounters(const Statistics::Totals& totals, const MetricLabels& lab
                        Scrape& scrape) {
   scrape.Counter("nv_inference_request_success", "Successful requests", labels, totals.successes);
   scrape.Counter("nv_inference_count", "Batch rows computed", labels, totals.rows);
-  scrape.Counter("nv_inference_exec_count", "Runs of the model", labels, totals.successes);
+  scrape.Counter("nv_inference_exec_count", "Runs of the model", labels, totals.runs);
   for (const auto& [reason, count] : {std::pair{"REJECTED", totals.rejections},
+                                      {"CANCELED", totals.cancellations},
                                       {"BACKEND", totals.backend_failures},
                                       {"OTHER", totals.other_failures}}) {
     MetricLabels with_reason = labels;

@@ -4,6 +4,11 @@
 
 namespace sennit::server {
 
+void Statistics::RecordRuns(int runs) {
+  const std::lock_guard lock(mutex_);
+  totals_.runs += runs;
+}
+
 void Statistics::RecordSuccess(int64_t rows, const RequestTimes& times) {
   const double seconds = std::chrono::duration<double>(times.total).count();
   const auto* const bucket =
@@ -25,6 +30,8 @@ void Statistics::RecordFailure(absl::StatusCode code, std::chrono::nanoseconds t
   const std::lock_guard lock(mutex_);
   if (code == absl::StatusCode::kResourceExhausted || code == absl::StatusCode::kUnavailable) {
     ++totals_.rejections;
+  } else if (code == absl::StatusCode::kCancelled) {
+    ++totals_.cancellations;
   } else if (code == absl::StatusCode::kInvalidArgument) {
     ++totals_.other_failures;
   } else {

@@ -30,15 +30,20 @@ inline constexpr std::array kLatencyBoundSeconds = {0.0001, 0.00025, 0.0005, 0.0
 class Statistics {
  public:
   struct Totals {
-    uint64_t failures() const { return rejections + backend_failures + other_failures; }
+    uint64_t failures() const {
+      return rejections + cancellations + backend_failures + other_failures;
+    }
 
     uint64_t successes = 0;
     uint64_t rows = 0;
+    // Of the whole model. Requests may share one, and a large request takes several.
+    uint64_t runs = 0;
     RequestTimes times;
     // Successes by latency bucket; the last is for all that were slower.
     std::array<uint64_t, kLatencyBoundSeconds.size() + 1> latencies{};
-    // For want of room, or during shutdown.
+    // For want of room or time, or during shutdown.
     uint64_t rejections = 0;
+    uint64_t cancellations = 0;
     uint64_t backend_failures = 0;
     // The request was wrong.
     uint64_t other_failures = 0;
@@ -46,6 +51,7 @@ class Statistics {
     std::chrono::system_clock::time_point last_request;
   };
 
+  void RecordRuns(int runs);
   void RecordSuccess(int64_t rows, const RequestTimes& times);
   void RecordFailure(absl::StatusCode code, std::chrono::nanoseconds time);
 

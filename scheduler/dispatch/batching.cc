@@ -1,0 +1,75 @@
+#include "scheduler/dispatch/batching.h"
+
+#include <algorithm>
+
+namespace sennit {
+namespace {
+
+// Batching saves a fixed cost for each run. So a costly model gains nothing from many rows, and
+// makes them all wait, while a cheap one should not be split into thousands of runs.
+constexpr double kDefaultBatchFlops = 16e9;
+constexpr double kLeastDefaultRows = 8;
+constexpr double kMostDefaultRows = 65536;
+
+bool HaveLikeRows(const Tensor& a, const Tensor& b) {
+  return std::ranges::equal(std::span(a.shape()).subspan(1), std::span(b.shape()).subspan(1));
+}
+
+}  // namespace
+
+Batching Batching::For(const Graph& graph, int64_t max_rows, double row_flops) {
+  const double affordable = kDefaultBatchFlops / std::max(row_flops, 1.0);
+  const auto usual =
+      static_cast<int64_t>(std::clamp(affordable, kLeastDefaultRows, kMostDefaultRows));
+  return {.proof = ProveRowIndependence(graph), .max_rows = max_rows > 0 ? max_rows : usual};
+}
+
+int64_t Batching::RowsOf(std::span<const Tensor> inputs) const {
+  if (!proof.obstacle.empty()) return 0;
+  int64_t rows = 0;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i].element_count() == 0) return 0;
+    if (!proof.batched_inputs[i]) continue;
+    if (rows != 0 && rows != inputs[i].shape().front()) return 0;
+    rows = inputs[i].shape().front();
+  }
+  return rows;
+}
+
+bool Batching::CanMerge(std::span<const Tensor> a, std::span<const Tensor> b) const {
+  for (size_t i = 0; i < a.size(); ++i) {
+    if (!(proof.batched_inputs[i] ? HaveLikeRows(a[i], b[i]) : a[i] == b[i])) return false;
+  }
+  return true;
+}
+
+absl::StatusOr<Tensor> ViewRows(const Tensor& tensor, int64_t first, int64_t count, int64_t total) {
+  Shape shape = tensor.shape();
+  if (shape.empty() || shape.front() % total != 0) {
+    return Error(absl::StatusCode::kInternal, "shape %s does not hold %d rows", ToString(shape),
+                 total);
+  }
+  shape.front() = shape.front() / total * count;
+  const size_t row_bytes = tensor.bytes().size() / total;
+  return Tensor::InBuffer(tensor.type(), std::move(shape), tensor.buffer(),
+                          tensor.bytes().subspan(first * row_bytes, count * row_bytes));
+}
+
+absl::StatusOr<Shape> JoinedShape(std::span<const Tensor> parts) {
+  Shape shape = parts.front().shape();
+  for (const Tensor& part : parts.subspan(1)) {
+    if (!HaveLikeRows(parts.front(), part)) {
+      return Error(absl::StatusCode::kInternal, "rows of shapes %s and %s cannot be joined",
+                   ToString(parts.front().shape()), ToString(part.shape()));
+    }
+    shape.front() += part.shape().front();
+  }
+  return shape;
+}
+
+void JoinRows(std::span<const Tensor> parts, const Tensor& joined) {
+  auto next = joined.bytes().begin();
+  for (const Tensor& part : parts) next = std::copy(part.bytes().begin(), part.bytes().end(), next);
+}
+
+}  // namespace sennit

@@ -1,0 +1,32 @@
+// Joining requests' tensors into one batch, and taking its results apart again.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "graph/batching/row_independence.h"
+
+namespace sennit {
+
+// How one model's requests share runs.
+struct Batching {
+  // `max_rows` is `ModelOptions::max_batch_size`, and `row_flops` the cost of one row.
+  static Batching For(const Graph& graph, int64_t max_rows, double row_flops);
+
+  // 0 if these inputs can be neither merged nor split.
+  int64_t RowsOf(std::span<const Tensor> inputs) const;
+  // For two requests that have rows.
+  bool CanMerge(std::span<const Tensor> a, std::span<const Tensor> b) const;
+
+  RowIndependence proof;
+  int64_t max_rows = 0;
+};
+
+// A view of `count` rows from `first` on, in a tensor whose axis 0 holds `total` rows.
+absl::StatusOr<Tensor> ViewRows(const Tensor& tensor, int64_t first, int64_t count, int64_t total);
+// The shape of `parts` joined along axis 0.
+absl::StatusOr<Shape> JoinedShape(std::span<const Tensor> parts);
+// `joined` has that shape.
+void JoinRows(std::span<const Tensor> parts, const Tensor& joined);
+
+}  // namespace sennit

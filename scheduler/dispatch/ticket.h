@@ -1,0 +1,90 @@
+// One request, from its arrival to its answer.
+#pragma once
+
+#include <chrono>
+#include <map>
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "scheduler/dispatch/batching.h"
+#include "scheduler/dispatch/deployment.h"
+#include "scheduler/scheduler.h"
+
+namespace sennit {
+
+// Its rows may run in several jobs, and beside those of other tickets. Not thread-safe.
+class Ticket {
+ public:
+  using Clock = std::chrono::steady_clock;
+  // The least goes first: by priority, and then by arrival.
+  using Rank = std::pair<uint64_t, Clock::time_point>;
+
+  // `model` also keeps the model loaded, and `batching` alive.
+  Ticket(std::shared_ptr<const Deployment> model, const Batching& batching, InferRequest request,
+         InferCallback done);
+
+  const Deployment& model() const { return *model_; }
+  const Batching& batching() const { return batching_; }
+  // Until it is settled.
+  const std::vector<Tensor>& inputs() const { return request_.inputs; }
+  size_t input_bytes() const { return input_bytes_; }
+  // Whether it can be merged and split. If not, it counts as one row.
+  bool batches() const { return batches_; }
+  int64_t rows() const { return rows_; }
+  // A priority of 0 wraps round to the end.
+  Rank rank() const { return {request_.priority - 1, arrival_}; }
+  // When it gives up, unless it has started.
+  std::optional<Clock::time_point> deadline() const;
+  bool cancelled() const { return request_.cancel.stop_requested(); }
+  // `action` runs on the thread that cancels, and never after `Answer`.
+  void OnCancel(std::function<void()> action);
+
+  void Accept() { accepted_ = true; }
+  bool accepted() const { return accepted_; }
+  // Notes that some of its rows have reached a worker.
+  void Start();
+  // Keeps the outputs of `count` rows from `first` on. Returns whether all rows now have theirs.
+  bool Deliver(int64_t first, int64_t count, std::vector<Tensor> outputs,
+               const InferTimings& timings, int runs);
+
+  // Fixes the answer: the outputs if `status` is OK. Nothing but `Answer` changes it after that.
+  void Settle(absl::Status status) { outcome_ = std::move(status); }
+  bool settled() const { return outcome_.has_value(); }
+  // Calls back.
+  void Answer();
+
+ private:
+  absl::StatusOr<InferResult> TakeResult();
+
+  const std::shared_ptr<const Deployment> model_;
+  const Batching& batching_;
+  const Clock::time_point arrival_ = Clock::now();
+  InferRequest request_;
+  InferCallback done_;
+  size_t input_bytes_ = 0;
+  bool batches_ = false;
+  int64_t rows_ = 1;
+  bool accepted_ = false;
+  bool started_ = false;
+  int64_t rows_delivered_ = 0;
+  // By first row.
+  std::map<int64_t, std::vector<Tensor>> outputs_;
+  InferResult result_;
+  std::optional<absl::Status> outcome_;
+  std::optional<std::stop_callback<std::function<void()>>> on_cancel_;
+};
+
+// Some or all of a ticket's rows.
+struct Piece {
+  bool whole() const { return rows == ticket->rows(); }
+
+  std::shared_ptr<Ticket> ticket;
+  int64_t first_row = 0;
+  int64_t rows = 0;
+  // It was in a batch that failed, and so shares no other.
+  bool alone = false;
+};
+
+}  // namespace sennit
