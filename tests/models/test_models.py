@@ -12,6 +12,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+from batching import infer_together
 from conftest import servers
 from harness import TIMEOUT, outside_data, tensors
 from PIL import Image
@@ -85,6 +86,30 @@ def test_text_models_match_with_padding(served, batch, length):
     }
     is_quantised = served[1].stem.endswith("int8")
     assert_matches(served, feeds, MAX_QUANTISED_ERROR if is_quantised else MAX_RELATIVE_ERROR)
+
+
+@pytest.mark.parametrize(
+    ("served", "merges"),
+    [("resnet50", True), ("minilm", True), ("minilm_int8", False)],
+    indirect=["served"],
+)
+def test_requests_merge_unless_the_model_mixes_rows(served, merges):
+    server, path = served
+    random = np.random.default_rng(0)
+
+    def request():
+        if path.stem == "resnet50":
+            return {"input": random.standard_normal((1, 3, 224, 224), np.float32)}
+        ids = random.integers(1000, 20000, (1, 16))
+        return {"input_ids": ids, "attention_mask": ids // ids, "token_type_ids": ids % 2}
+
+    requests = [request() for _ in range(10)]
+    results, runs = infer_together(server, "model", requests)
+    assert (runs < len(requests)) == merges
+    for feeds, result in zip(requests, results, strict=True):
+        alone = server.client.infer("model", tensors(**feeds), client_timeout=TIMEOUT)
+        name = alone.get_response().outputs[0].name
+        assert relative_error(result.as_numpy(name), alone.as_numpy(name)) <= MAX_RELATIVE_ERROR
 
 
 def photos(batch, height, width):
