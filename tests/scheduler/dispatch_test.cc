@@ -12,9 +12,9 @@ class DispatchTest : public testing::Test, public Observer {
 
   void OnBatchDone(const BatchReport& batch) override { batch_sizes_.push_back(batch.requests); }
 
-  std::shared_ptr<Model> Load(const ModelOptions& options = {}) {
+  std::shared_ptr<Model> Load(const ModelOptions& options = {},
+                              const Graph& graph = Chain({"Neg", "Floor", "Ceil"})) {
     if (!scheduler_) scheduler_ = Scheduler::Start(options_).value();
-    const Graph graph = Chain({"Neg", "Floor", "Ceil"});
     return scheduler_->Load(Save(graph, folder_.path() / "model.onnx"), options).value();
   }
   // The order of answers is that of their labels in `answered_`.
@@ -48,10 +48,17 @@ class DispatchTest : public testing::Test, public Observer {
   std::unique_ptr<Scheduler> scheduler_;
 };
 
+TEST_F(DispatchTest, NamesTheFirstNodeThatPreventsBatching) {
+  EXPECT_EQ(Load()->batching_obstacle(), "");
+  EXPECT_EQ(Load({}, Chain({"Neg", "ReduceSum", "ReduceMax"}))->batching_obstacle(),
+            "node 'ReduceSum1' (ReduceSum) may mix rows");
+  EXPECT_EQ(Load({}, Chain({"Shape", "Neg"}))->batching_obstacle(),
+            "node 'Neg1' (Neg) uses the batch size as a value");
+}
+
 TEST_F(DispatchTest, DividesWhatWaitsAmongIdleReplicas) {
   options_.workers = options_.threads = 2;
   const auto model = Load();
-  EXPECT_EQ(model->batching_obstacle(), "");
   std::vector<Answer> answers;
   answers.push_back(Block(*model));
   for (int i = 0; i < 8; ++i) answers.push_back(Send(*model, {{Rows(1, 1)}}));
