@@ -66,6 +66,31 @@ class Client {
     std::vector<std::string> labels;
   };
 
+  // Costs and sizes are for a batch of 1, with 128 on other free axes.
+  struct Partition {
+    std::string backend;
+    // Their ids.
+    std::vector<int> workers;
+    std::vector<std::string> nodes;
+    double flops = 0;
+    uint64_t weight_bytes = 0;
+    uint64_t arena_bytes = 0;
+    // What it is expected to take of each of its workers' memory.
+    uint64_t memory_bytes = 0;
+    // What it reads of earlier partitions' results.
+    uint64_t received_bytes = 0;
+    // Why it is not part of the partition before it. Empty for the first.
+    std::string cut_reason;
+  };
+
+  struct Explanation {
+    int64_t version = 0;
+    // In an order in which they can run.
+    std::vector<Partition> partitions;
+    // Why requests cannot be batched. Empty if they can.
+    std::string batching_obstacle;
+  };
+
   struct WorkerStatus {
     int id = 0;
     int pid = 0;
@@ -91,6 +116,7 @@ class Client {
 
   absl::StatusOr<std::vector<ModelStatus>> ListModels() const;
   absl::StatusOr<ModelDescription> DescribeModel(std::string_view name) const;
+  absl::StatusOr<Explanation> Explain(std::string_view name) const;
   absl::StatusOr<std::vector<WorkerStatus>> ListWorkers() const;
 
  private:

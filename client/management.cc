@@ -113,6 +113,29 @@ absl::StatusOr<Client::ModelDescription> Client::DescribeModel(std::string_view 
   return description;
 }
 
+absl::StatusOr<Client::Explanation> Client::Explain(std::string_view name) const {
+  grpc::ClientContext context;
+  v1::ExplainRequest request;
+  request.set_name(std::string(name));
+  v1::ExplainResponse response;
+  SENNIT_RETURN_IF_ERROR(FromGrpc(connection_->management->Explain(&context, request, &response)));
+  Explanation explanation{.version = response.version(),
+                          .batching_obstacle = response.batching_obstacle()};
+  for (const auto& partition : response.partitions()) {
+    explanation.partitions.push_back(
+        {.backend = partition.backend(),
+         .workers = {partition.workers().begin(), partition.workers().end()},
+         .nodes = {partition.nodes().begin(), partition.nodes().end()},
+         .flops = partition.flops(),
+         .weight_bytes = partition.weight_bytes(),
+         .arena_bytes = partition.arena_bytes(),
+         .memory_bytes = partition.memory_bytes(),
+         .received_bytes = partition.received_bytes(),
+         .cut_reason = partition.cut_reason()});
+  }
+  return explanation;
+}
+
 absl::StatusOr<std::vector<Client::WorkerStatus>> Client::ListWorkers() const {
   grpc::ClientContext context;
   v1::ListWorkersResponse response;

@@ -42,6 +42,8 @@ struct SchedulerOptions {
   int workers = 0;
   // The cores that all workers use together. 0: as many as affinity and the cgroup quota allow.
   int threads = 0;
+  // What each worker may take for weights, arenas and tensors. 0: no limit.
+  size_t worker_memory = 0;
   // Worker i gets backend i modulo their number.
   std::vector<std::string> backends = {"auto"};
   // Must end up in `LocalWorkerMain`.

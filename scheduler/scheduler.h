@@ -61,6 +61,12 @@ struct PartitionInfo {
   double flops = 0;
   size_t weight_bytes = 0;
   size_t arena_bytes = 0;
+  // What it is expected to take of each of its workers' memory.
+  size_t memory_bytes = 0;
+  // What it reads of earlier partitions' results.
+  size_t received_bytes = 0;
+  // Why it is not part of the partition before it. Empty for the first.
+  std::string cut_reason;
 };
 
 // A loaded model. Requests hold it too, so it leaves the workers when the last handle is gone and

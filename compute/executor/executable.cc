@@ -35,7 +35,7 @@ absl::StatusOr<std::vector<Tensor>> Executable::Run(std::span<const Tensor> inpu
                                                     const RunOptions& options) const {
   if (options.pool == nullptr) {
     ThreadPool calling_thread(1);
-    return Run(inputs, {&calling_thread, options.allocate_output, options.observer});
+    return Run(inputs, {&calling_thread, options.allocate_output, options.observer, options.admit});
   }
   SENNIT_RETURN_IF_ERROR(signature_.CheckInputs(inputs));
   SENNIT_ASSIGN_OR_RETURN(std::vector<Tensor> outputs, state_->program->Run(inputs, options));

@@ -31,6 +31,8 @@ struct RunOptions {
   // shared memory. By default, the heap.
   std::function<absl::StatusOr<Tensor>(DataType type, const Shape& shape)> allocate_output;
   std::function<void(const StepReport&)> observer;
+  // Asked before each plan takes its memory. An error ends the run.
+  std::function<absl::Status(size_t arena_bytes, size_t output_bytes)> admit;
 };
 
 struct MemoryUse {

@@ -11,6 +11,14 @@ std::byte* Resolve(const Bases& bases, Plan::Address address) {
   return bases[address.base] + address.offset;
 }
 
+size_t OutputBytes(const Plan& plan) {
+  size_t total = 0;
+  for (const Plan::Output& output : plan.outputs) {
+    total += ElementCount(output.result.shape) * ElementSize(output.result.type);
+  }
+  return total;
+}
+
 absl::Status RunObserved(const Plan& plan, const Plan::Step& step, const KernelArgs& args,
                          const RunOptions& options) {
   const auto start = std::chrono::steady_clock::now();
@@ -53,6 +61,8 @@ absl::Status RunSteps(const Plan& plan, const Bases& bases, const RunOptions& op
 absl::StatusOr<std::vector<Tensor>> Plan::Run(std::span<const Tensor> inputs,
                                               const RunOptions& options,
                                               PoolManager& arenas) const {
+  const size_t lease_bytes = arena_bytes + (thread_scratch_bytes * options.pool->threads());
+  if (options.admit) SENNIT_RETURN_IF_ERROR(options.admit(lease_bytes, OutputBytes(*this)));
   std::vector<Tensor> results(outputs.size());
   for (size_t i = 0; i < outputs.size(); ++i) {
     const Result& wanted = outputs[i].result;
@@ -60,9 +70,7 @@ absl::StatusOr<std::vector<Tensor>> Plan::Run(std::span<const Tensor> inputs,
                                             ? options.allocate_output(wanted.type, wanted.shape)
                                             : Tensor::Allocate(wanted.type, wanted.shape));
   }
-  SENNIT_ASSIGN_OR_RETURN(
-      const PoolManager::Lease arena,
-      arenas.Borrow(arena_bytes + (thread_scratch_bytes * options.pool->threads())));
+  SENNIT_ASSIGN_OR_RETURN(const PoolManager::Lease arena, arenas.Borrow(lease_bytes));
 
   Bases bases = {nullptr, arena.data()};
   for (const std::span<const Tensor> tensors : {inputs, {results}, {constants}}) {

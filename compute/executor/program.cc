@@ -122,7 +122,8 @@ absl::Status Program::RunTail(const Node& node, Frame& frame, const RunOptions& 
   const auto run_subgraph = [&](std::string_view attribute, std::span<const Tensor> arguments) {
     ran_subgraph = true;
     return subprograms_.at({&node, attribute})
-        ->Run(arguments, {.pool = options.pool, .observer = options.observer});
+        ->Run(arguments,
+              {.pool = options.pool, .observer = options.observer, .admit = options.admit});
   };
   const auto start = std::chrono::steady_clock::now();
   auto outputs = reference::Evaluate(node, inputs, run_subgraph);

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <numeric>
 
-#include "scheduler/partition/placement.h"
-
 namespace sennit {
 namespace {
+
+// A stage's id is its model's serial number, followed by its own position. Node positions have 32
+// bits, and so has the number of partitions.
+constexpr int kStagePositionBits = 32;
 
 class DeployedModel final : public Model, public std::enable_shared_from_this<DeployedModel> {
  public:
@@ -25,6 +27,8 @@ class DeployedModel final : public Model, public std::enable_shared_from_this<De
     for (const Stage& stage : deployment_->stages) {
       for (const int worker : stage.workers) fleet_->supervisors[worker]->Drop(stage.id);
     }
+    // Workers take calls in order, so the memory is free before the next model reaches them.
+    fleet_->memory.Release(deployment_->stages.front().id >> kStagePositionBits);
   }
 
   // Fails if any worker does, except one that is down while another has the same stage.
@@ -114,7 +118,13 @@ PartitionInfo DescribePartition(const Graph& graph, const GraphCost& cost,
                                 const PlannedPartition& planned, const std::vector<int>& workers) {
   PartitionInfo info{.backend = planned.backend,
                      .workers = workers,
-                     .weight_bytes = WeightBytes(graph, planned.partition)};
+                     .weight_bytes = WeightBytes(graph, planned.partition),
+                     .memory_bytes = planned.memory.total(),
+                     .cut_reason = planned.cut_reason};
+  for (const ValueId value : planned.partition.inputs) {
+    const bool from_client = std::ranges::count(graph.inputs, value, &Port::value) > 0;
+    if (!from_client) info.received_bytes += cost.value_bytes[value];
+  }
   for (const int32_t node : planned.partition.nodes) {
     info.nodes.push_back(NodeName(graph.nodes[node]));
     info.flops += cost.node_flops[node];
@@ -135,17 +145,21 @@ absl::StatusOr<std::shared_ptr<Model>> Deploy(const std::shared_ptr<Fleet>& flee
   }
   SENNIT_ASSIGN_OR_RETURN(const auto support, SurveyBackends(*fleet, workers, prepared));
   const GraphCost cost = NominalCost(graph);
-  SENNIT_ASSIGN_OR_RETURN(auto plan, PartitionGraph(graph, cost, support, options.partitions));
-  for (PlannedPartition& planned : plan) planned.partition.execution = options.execution;
-  const std::vector<std::vector<int>> placement = PlacePartitions(plan, worker_backends, serial);
+  const PlanRequest request{graph, cost, support, worker_backends, options.partitions, serial};
+  SENNIT_ASSIGN_OR_RETURN(ModelPlan booked, fleet->memory.Book(serial, request));
+  auto& [plan, placement] = booked;
+  for (PlannedPartition& planned : plan) {
+    planned.partition.execution = options.execution;
+    // Its packed weights are up to four times the size, and each new shape may add another form.
+    if (fleet->memory.limit() > 0) planned.partition.execution.winograd = false;
+  }
 
   std::vector<PartitionInfo> partitions;
   partitions.reserve(plan.size());
   for (size_t i = 0; i < plan.size(); ++i) {
     partitions.push_back(DescribePartition(graph, cost, plan[i], placement[i]));
   }
-  // Node positions have 32 bits, and so has the number of partitions.
-  const PartitionId first_id = serial << 32;
+  const PartitionId first_id = serial << kStagePositionBits;
   auto model = std::make_shared<DeployedModel>(
       fleet,
       std::make_shared<Deployment>(options.name, std::move(prepared), graph, plan, placement,

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "scheduler/dispatch/dispatcher.h"
+#include "scheduler/dispatch/memory_ledger.h"
 #include "scheduler/dispatch/supervisor.h"
 #include "scheduler/ipc/region_pool.h"
 
@@ -17,6 +18,7 @@ struct Fleet {
 
   const std::shared_ptr<RegionPool> regions = std::make_shared<RegionPool>();
   Dispatcher dispatcher;
+  MemoryLedger memory;
   // By worker id.
   std::vector<std::unique_ptr<Supervisor>> supervisors;
 };

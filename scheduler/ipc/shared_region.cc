@@ -55,6 +55,10 @@ SharedRegion::~SharedRegion() { munmap(bytes().data(), bytes().size()); }
 
 void SharedRegion::Discard() { madvise(bytes().data(), bytes().size(), MADV_REMOVE); }
 
+void SharedRegion::ReleasePages(std::span<const std::byte> /*range*/) const {
+  madvise(bytes().data(), bytes().size(), MADV_DONTNEED);
+}
+
 absl::StatusOr<Tensor> AllocateSendable(DataType type, Shape shape, RegionSource source) {
   SENNIT_RETURN_IF_ERROR(CheckShape(shape));
   const size_t size = ElementCount(shape) * ElementSize(type);

@@ -37,6 +37,8 @@ class SharedRegion final : public Buffer {
   void CloseFile() { file_ = {}; }
   // Frees the pages now, though other processes still map them.
   void Discard();
+  // Takes all its pages out of this process's resident set, until it touches them again.
+  void ReleasePages(std::span<const std::byte> range) const override;
 
  private:
   SharedRegion(RegionId id, FileDescriptor file, std::span<std::byte> bytes)

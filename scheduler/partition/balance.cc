@@ -5,7 +5,8 @@
 
 namespace sennit {
 
-std::vector<size_t> BalancedStarts(const std::vector<BalanceItem>& items, size_t count) {
+std::vector<size_t> BalancedStarts(const std::vector<BalanceItem>& items, size_t count,
+                                   std::span<const size_t> rooms) {
   constexpr double kImpossible = std::numeric_limits<double>::infinity();
   const size_t size = items.size();
   const auto cut_cost = [&](size_t gap) {
@@ -21,7 +22,12 @@ std::vector<size_t> BalancedStarts(const std::vector<BalanceItem>& items, size_t
     std::vector<double> next(size + 1, kImpossible);
     for (size_t end = run + 1 == count ? size : run + 1; end <= size; ++end) {
       double cost = cut_cost(end);
+      MemoryNeed memory;
       for (size_t start = end; start-- > run && cost < next[end];) {
+        if (!rooms.empty()) {
+          memory = memory + items[start].memory;
+          if (memory.total() > rooms[run]) break;
+        }
         cost += items[start].cost;
         const double candidate = std::max(worst[start], cost + cut_cost(start));
         if (candidate < next[end]) {
@@ -34,6 +40,7 @@ std::vector<size_t> BalancedStarts(const std::vector<BalanceItem>& items, size_t
     worst = std::move(next);
   }
 
+  if (worst[size] == kImpossible) return {};
   std::vector<size_t> result(count);
   size_t end = size;
   for (size_t run = count; run-- > 0;) end = result[run] = starts[run][end];

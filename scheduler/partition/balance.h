@@ -2,7 +2,10 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 #include <vector>
+
+#include "scheduler/partition/memory.h"
 
 namespace sennit {
 
@@ -12,10 +15,15 @@ struct BalanceItem {
   // What a cut in the gap adds to each of the two runs beside it.
   double cut_cost = 0;
   bool must_cut = false;
+  MemoryNeed memory;
 };
 
 // Where each of `count` runs starts, so that the costliest is as cheap as can be. No run is empty,
 // so `count` must be more than the forced cuts and at most the number of items.
-std::vector<size_t> BalancedStarts(const std::vector<BalanceItem>& items, size_t count);
+//
+// `rooms`, if given, holds the most memory that each run may take. The result is empty if the items
+// cannot be fitted into them.
+std::vector<size_t> BalancedStarts(const std::vector<BalanceItem>& items, size_t count,
+                                   std::span<const size_t> rooms = {});
 
 }  // namespace sennit

@@ -39,8 +39,9 @@ size_t CountBackendRuns(const NodeOrder& order) {
 
 class Partitioner {
  public:
-  Partitioner(const Graph& graph, const GraphCost& cost, std::span<const BackendSupport> backends)
-      : graph_(graph), cost_(cost), backends_(backends), roles_(graph, backends) {}
+  Partitioner(const Graph& graph, const GraphCost& cost, std::span<const BackendSupport> backends,
+              std::span<const size_t> rooms)
+      : graph_(graph), cost_(cost), backends_(backends), rooms_(rooms), roles_(graph, backends) {}
 
   absl::StatusOr<std::vector<PlannedPartition>> Run(size_t max_partitions) const {
     SENNIT_ASSIGN_OR_RETURN(NodeOrder order, PlacedNodes());
@@ -51,7 +52,9 @@ class Partitioner {
     if (order.empty()) return Assemble(order, {0});
     const size_t count =
         max_partitions > 0 ? std::min(max_partitions, order.size()) : CountBackendRuns(order);
-    return Assemble(order, BalancedStarts(Costs(order), count));
+    const std::vector<size_t> starts = BalancedStarts(Costs(order), count, rooms_);
+    if (starts.empty()) return absl::ResourceExhaustedError("no cuts fit the workers' memory");
+    return Assemble(order, starts);
   }
 
  private:
@@ -129,6 +132,13 @@ class Partitioner {
         CountBackendRuns(order), max_partitions);
   }
 
+  // A weight that several nodes read counts for each of them.
+  MemoryNeed MemoryOf(int32_t node) const {
+    std::vector<int32_t> nodes = roles_.Trace(graph_.nodes[node].inputs).copied_nodes;
+    nodes.push_back(node);
+    return EstimateMemory(graph_, cost_, nodes);
+  }
+
   std::vector<BalanceItem> Costs(const NodeOrder& order) const {
     std::vector<size_t> last_reader(graph_.values.size(), 0);
     for (size_t i = 0; i < order.size(); ++i) {
@@ -141,7 +151,8 @@ class Partitioner {
       // Where the cost is unknown, nodes are shared out evenly.
       items[i] = {.cost = std::max(cost_.node_flops[order[i].node], 1.0),
                   .cut_cost = live_bytes * kFlopsPerCutByte,
-                  .must_cut = i > 0 && order[i].backend != order[i - 1].backend};
+                  .must_cut = i > 0 && order[i].backend != order[i - 1].backend,
+                  .memory = MemoryOf(order[i].node)};
       live_bytes -= bytes_ending[i];
       for (const ValueId value : graph_.nodes[order[i].node].outputs) {
         if (last_reader[value] <= i) continue;
@@ -183,6 +194,23 @@ class Partitioner {
     return partition;
   }
 
+  std::string CutReason(const OrderedNode& before, const OrderedNode& after) const {
+    if (before.backend == after.backend) {
+      return rooms_.empty() ? "more partitions were asked for"
+                            : "no worker has the memory for the whole model";
+    }
+    const Node& node = graph_.nodes[after.node];
+    const BackendSupport& from = backends_[before.backend];
+    const std::string& to = backends_[after.backend].backend;
+    if (!from.supports(after.node)) {
+      return absl::StrFormat("%s cannot run %s: %s", from.backend, Describe(node),
+                             from.refusals[after.node]);
+    }
+    return HintedBackend(node.origin.target) == to
+               ? absl::StrFormat("%s has a hint to run on %s", Describe(node), to)
+               : absl::StrFormat("%s is preferred for %s", to, Describe(node));
+  }
+
   std::vector<PlannedPartition> Assemble(const NodeOrder& order,
                                          const std::vector<size_t>& starts) const {
     std::set<ValueId> wanted;
@@ -194,6 +222,9 @@ class Partitioner {
       for (size_t i = starts[index]; i < end; ++i) nodes.insert(order[i].node);
       plan[index].backend = backends_[order.empty() ? 0 : order[starts[index]].backend].backend;
       plan[index].partition = Complete(std::move(nodes), index + 1 == plan.size(), wanted);
+      plan[index].memory = EstimateMemory(graph_, cost_, plan[index].partition.nodes);
+      if (index == 0) continue;
+      plan[index].cut_reason = CutReason(order[starts[index] - 1], order[starts[index]]);
     }
     return plan;
   }
@@ -201,6 +232,7 @@ class Partitioner {
   const Graph& graph_;
   const GraphCost& cost_;
   std::span<const BackendSupport> backends_;
+  std::span<const size_t> rooms_;
   NodeRoles roles_;
 };
 
@@ -208,11 +240,11 @@ class Partitioner {
 
 absl::StatusOr<std::vector<PlannedPartition>> PartitionGraph(
     const Graph& graph, const GraphCost& cost, std::span<const BackendSupport> backends,
-    int max_partitions) {
+    int max_partitions, std::span<const size_t> rooms) {
   if (max_partitions < 0) {
     return Invalid("the number of partitions is %d; it cannot be negative", max_partitions);
   }
-  return Partitioner(graph, cost, backends).Run(max_partitions);
+  return Partitioner(graph, cost, backends, rooms).Run(max_partitions);
 }
 
 }  // namespace sennit

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "graph/core/cost.h"
+#include "scheduler/partition/memory.h"
 #include "scheduler/partition/partition.h"
 
 namespace sennit {
@@ -22,6 +23,9 @@ struct BackendSupport {
 struct PlannedPartition {
   std::string backend;
   Partition partition;
+  MemoryNeed memory;
+  // Why it is not part of the partition before it. Empty for the first.
+  std::string cut_reason;
 };
 
 // A pure function. Returns at least one partition, each reading only from those before it.
@@ -29,11 +33,13 @@ struct PlannedPartition {
 // A node goes to the backend that it hints at, if that is among `backends` and supports it, and
 // otherwise to the first that does. With `max_partitions` 0 those are the only cuts. Otherwise
 // cuts are added up to that number, so as to minimise the costliest partition and its traffic.
+// `rooms` is empty, or holds the most memory that each of those may take; RESOURCE_EXHAUSTED if no
+// cuts keep to that.
 //
 // Nodes that no output depends on are left out. Arithmetic on constants and shapes is copied to
 // each partition that needs it. Every other node is in exactly one.
 absl::StatusOr<std::vector<PlannedPartition>> PartitionGraph(
     const Graph& graph, const GraphCost& cost, std::span<const BackendSupport> backends,
-    int max_partitions);
+    int max_partitions, std::span<const size_t> rooms = {});
 
 }  // namespace sennit

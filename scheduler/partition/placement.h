@@ -1,6 +1,7 @@
 // Decides which workers run each partition.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -15,5 +16,23 @@ namespace sennit {
 std::vector<std::vector<int>> PlacePartitions(std::span<const PlannedPartition> partitions,
                                               std::span<const std::string> worker_backends,
                                               size_t rotation);
+
+struct MemoryBudget {
+  size_t Free(size_t worker) const { return limit - held[worker].total(); }
+  bool Fits(size_t worker, const MemoryNeed& need) const {
+    return (held[worker] + need).total() <= limit;
+  }
+
+  // For each worker. 0 for no limit.
+  size_t limit = 0;
+  // By worker id: what other models take, which is within the limit.
+  std::vector<MemoryNeed> held;
+};
+
+// The same under a limit. The largest partitions go to the workers with the most room, and workers
+// that are left over get a replica if one fits. Nothing if some partition fits nowhere.
+std::optional<std::vector<std::vector<int>>> PlaceWithinBudget(
+    std::span<const PlannedPartition> partitions, std::span<const std::string> worker_backends,
+    MemoryBudget budget);
 
 }  // namespace sennit

@@ -21,6 +21,8 @@ struct WorkerSetup {
   std::string backend;
   // The largest grant that a batch may carry.
   int threads = 1;
+  // See `SchedulerOptions::worker_memory`.
+  size_t memory_bytes = 0;
 };
 
 struct WorkerIdentity {

@@ -155,8 +155,11 @@ absl::Status ServeControl(WorkerHost& host, Channel& channel) {
 [[noreturn]] void StartAndServe(const wire::ControlRequest& request,
                                 const BackendFactory& make_backend, Channel& control,
                                 Channel runs) {
-  const absl::StatusOr<std::unique_ptr<WorkerHost>> host = WorkerHost::Create(
-      {.backend = request.start().backend(), .threads = request.start().threads()}, make_backend);
+  const absl::StatusOr<std::unique_ptr<WorkerHost>> host =
+      WorkerHost::Create({.backend = request.start().backend(),
+                          .threads = request.start().threads(),
+                          .memory_bytes = request.start().memory_bytes()},
+                         make_backend);
   wire::ControlReply reply;
   *reply.mutable_status() = ToWire(host.status());
   if (host.ok()) reply.set_backend((*host)->backend_name());

@@ -7,7 +7,12 @@ namespace sennit {
 absl::StatusOr<std::unique_ptr<WorkerHost>> WorkerHost::Create(const WorkerSetup& setup,
                                                                const BackendFactory& make_backend) {
   SENNIT_ASSIGN_OR_RETURN(std::shared_ptr<Backend> backend, make_backend(setup.backend));
-  return std::unique_ptr<WorkerHost>(new WorkerHost(std::move(backend), setup.threads));
+  return std::unique_ptr<WorkerHost>(new WorkerHost(std::move(backend), setup));
+}
+
+WorkerHost::WorkerHost(std::shared_ptr<Backend> backend, const WorkerSetup& setup)
+    : backend_(std::move(backend)), pool_(setup.threads) {
+  if (setup.memory_bytes > 0) account_.emplace(setup.memory_bytes, backend_->arenas());
 }
 
 absl::StatusOr<std::vector<std::string>> WorkerHost::Survey(const PreparedModel& model) const {
@@ -24,14 +29,32 @@ absl::StatusOr<std::vector<std::string>> WorkerHost::Survey(const PreparedModel&
 absl::StatusOr<LoadReport> WorkerHost::Load(PartitionId id, const PreparedModel& model,
                                             const Partition& partition) {
   SENNIT_ASSIGN_OR_RETURN(const Graph graph, model.Import());
+  absl::StatusOr<std::shared_ptr<const Executable>> executable = Lower(id, graph, partition);
+  if (!executable.ok()) {
+    Unload(id);
+    return executable.status();
+  }
+  const LoadReport report{.arena_bytes = (*executable)->memory_use().arena_bytes};
+  const std::lock_guard lock(mutex_);
+  partitions_[id] = *std::move(executable);
+  return report;
+}
+
+absl::StatusOr<std::shared_ptr<const Executable>> WorkerHost::Lower(PartitionId id,
+                                                                    const Graph& graph,
+                                                                    const Partition& partition) {
+  if (account_) {
+    SENNIT_RETURN_IF_ERROR(
+        account_->Open(id, EstimateMemory(graph, NominalCost(graph), partition.nodes)));
+  }
   SENNIT_ASSIGN_OR_RETURN(
       std::shared_ptr<const Executable> executable,
       Executable::Create(ExtractPartition(graph, partition), backend_, partition.execution));
   executable->WarmUp();
-  const LoadReport report{.arena_bytes = executable->memory_use().arena_bytes};
-  const std::lock_guard lock(mutex_);
-  partitions_[id] = std::move(executable);
-  return report;
+  if (account_) {
+    SENNIT_RETURN_IF_ERROR(account_->Settle(id, executable->memory_use().packed_weight_bytes));
+  }
+  return executable;
 }
 
 void WorkerHost::Unload(PartitionId id) {
@@ -44,6 +67,7 @@ void WorkerHost::Unload(PartitionId id) {
   executable.reset();
   backend_->arenas().Trim();
   malloc_trim(0);
+  if (account_) account_->Close(id);
 }
 
 absl::StatusOr<RunOutput> WorkerHost::Run(const RunOrder& order, RunOptions options) {
@@ -52,9 +76,39 @@ absl::StatusOr<RunOutput> WorkerHost::Run(const RunOrder& order, RunOptions opti
   const auto start = std::chrono::steady_clock::now();
   const ThreadPool::Grant grant(pool_, order.threads);
   options.pool = &pool_;
-  SENNIT_ASSIGN_OR_RETURN(std::vector<Tensor> outputs, executable->Run(order.inputs, options));
+  SENNIT_ASSIGN_OR_RETURN(std::vector<Tensor> outputs,
+                          account_ ? RunWithinLimit(*executable, order, std::move(options))
+                                   : executable->Run(order.inputs, options));
   return RunOutput{.outputs = std::move(outputs),
                    .compute = std::chrono::steady_clock::now() - start};
+}
+
+absl::StatusOr<std::vector<Tensor>> WorkerHost::RunWithinLimit(const Executable& executable,
+                                                               const RunOrder& order,
+                                                               RunOptions options) {
+  const std::unique_lock batch = account_->BeginBatch();
+  size_t input_bytes = 0;
+  for (const Tensor& input : order.inputs) input_bytes += input.bytes().size();
+  SENNIT_RETURN_IF_ERROR(account_->Admit(0, input_bytes));
+  options.admit = [&](size_t arena_bytes, size_t output_bytes) {
+    return account_->Admit(arena_bytes, input_bytes + output_bytes);
+  };
+  // Shared memory stays mapped between batches, and would stay resident too.
+  std::vector<Tensor> touched = order.inputs;
+  if (options.allocate_output) {
+    options.allocate_output = [&touched, allocate = options.allocate_output](DataType type,
+                                                                             const Shape& shape) {
+      absl::StatusOr<Tensor> output = allocate(type, shape);
+      if (output.ok()) touched.push_back(*output);
+      return output;
+    };
+  }
+  absl::StatusOr<std::vector<Tensor>> outputs = executable.Run(order.inputs, options);
+  for (const Tensor& tensor : touched) {
+    if (tensor.buffer()) tensor.buffer()->ReleasePages(tensor.bytes());
+  }
+  account_->Repack(order.partition, executable.memory_use().packed_weight_bytes);
+  return outputs;
 }
 
 std::shared_ptr<const Executable> WorkerHost::Find(PartitionId id) {

@@ -4,9 +4,11 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 
 #include "scheduler/transport/transport.h"
 #include "scheduler/worker/entry_points.h"
+#include "scheduler/worker/memory_account.h"
 
 namespace sennit {
 
@@ -24,17 +26,22 @@ class WorkerHost {
                                   const Partition& partition);
   void Unload(PartitionId id);
 
-  // Sets `options.pool` itself.
+  // Sets `options.pool` and `options.admit` itself.
   absl::StatusOr<RunOutput> Run(const RunOrder& order, RunOptions options);
 
  private:
-  WorkerHost(std::shared_ptr<Backend> backend, int threads)
-      : backend_(std::move(backend)), pool_(threads) {}
+  WorkerHost(std::shared_ptr<Backend> backend, const WorkerSetup& setup);
 
+  absl::StatusOr<std::shared_ptr<const Executable>> Lower(PartitionId id, const Graph& graph,
+                                                          const Partition& partition);
+  absl::StatusOr<std::vector<Tensor>> RunWithinLimit(const Executable& executable,
+                                                     const RunOrder& order, RunOptions options);
   std::shared_ptr<const Executable> Find(PartitionId id);
 
   const std::shared_ptr<Backend> backend_;
   ThreadPool pool_;
+  // Only under a memory limit.
+  std::optional<MemoryAccount> account_;
   std::mutex mutex_;
   std::map<PartitionId, std::shared_ptr<const Executable>> partitions_;
 };

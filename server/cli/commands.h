@@ -39,6 +39,14 @@ absl::Status Infer(const Client& client, const InferOptions& options);
 absl::Status ListModels(const Client& client, bool json);
 absl::Status ListWorkers(const Client& client, bool json);
 
+struct ExplainOptions {
+  std::string model;
+  // "text", "json" or "svg".
+  std::string format = "text";
+};
+
+absl::Status Explain(const Client& client, const ExplainOptions& options);
+
 struct RunFileOptions {
   std::filesystem::path file;
   InputOptions inputs;

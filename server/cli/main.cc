@@ -104,6 +104,19 @@ void AddLabelsFlag(CLI::App& command, std::filesystem::path& labels) {
   command.add_option("--labels", labels, "Class names, one a line")->type_name("FILE");
 }
 
+// Not a validator, which would pass over a wrong value in the environment in silence.
+size_t ParseWorkerMemory(const std::string& text) {
+  std::string digits = text;
+  size_t bytes = 0;
+  try {
+    CLI::AsSizeValue(/*kb_is_1000=*/false)(digits);
+  } catch (const CLI::ValidationError&) {
+    digits.clear();
+  }
+  if (absl::SimpleAtoi(digits, &bytes) && bytes > 0) return bytes;
+  throw CLI::ValidationError("--worker-memory", "expected a size such as 512M or 2GiB");
+}
+
 void AddServe(CLI::App& app, Action& chosen) {
   CLI::App& command = *app.add_subcommand("serve", "Serve a model repository");
   const auto options = std::make_shared<server::ServerOptions>();
@@ -139,6 +152,14 @@ void AddServe(CLI::App& app, Action& chosen) {
           },
           "Cut each model into at most N stages; auto cuts only where it must")
       ->type_name("auto|N");
+  command
+      .add_option_function<std::string>(
+          "--worker-memory",
+          [options](const std::string& text) {
+            options->scheduler.worker_memory = ParseWorkerMemory(text);
+          },
+          "Each worker's budget, such as 512M or 2GiB (default: no limit)")
+      ->type_name("SIZE");
   for (CLI::Option* option : command.get_options()) {
     if (option == command.get_help_ptr()) continue;
     option->envname("SENNIT_" + absl::AsciiStrToUpper(
@@ -171,6 +192,21 @@ void AddListing(CLI::App& command, Action& chosen, absl::Status (*list)(const Cl
   const CLI::Option* json = command.add_flag("--json")->description("Print a JSON array");
   OnChosenWithClient(command, chosen,
                      [=](const Client& client) { return list(client, json->count() > 0); });
+}
+
+void AddExplain(CLI::App& app, Action& chosen) {
+  CLI::App& command = *app.add_subcommand("explain", "Show how a served model is cut and placed");
+  const auto options = std::make_shared<ExplainOptions>();
+  command.add_option("NAME", options->model, "The model")->required();
+  CLI::Option* format = command.add_option("--format", options->format, "What to print")
+                            ->capture_default_str()
+                            ->check(CLI::IsMember({"text", "json", "svg"}));
+  command
+      .add_flag_callback(
+          "--json", [options] { options->format = "json"; }, "The same as --format json")
+      ->excludes(format);
+  OnChosenWithClient(command, chosen,
+                     [options](const Client& client) { return Explain(client, *options); });
 }
 
 void AddRun(CLI::App& app, Action& chosen) {
@@ -241,6 +277,7 @@ int Main(int argc, char** argv) {
   AddInfer(app, chosen);
   AddListing(*app.add_subcommand("models", "List a server's models"), chosen, ListModels);
   AddListing(*app.add_subcommand("workers", "List a server's workers"), chosen, ListWorkers);
+  AddExplain(app, chosen);
   AddRun(app, chosen);
   AddBench(app, chosen);
   OnChosen(*app.add_subcommand("worker", "A worker process, which `serve` starts"), chosen,

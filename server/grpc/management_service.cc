@@ -4,6 +4,7 @@
 #include "proto/management.grpc.pb.h"
 #include "server/grpc/services.h"
 #include "server/grpc/wire.h"
+#include "server/log.h"
 #include "server/repository/layout.h"
 
 namespace sennit::server {
@@ -57,6 +58,18 @@ void DescribeTensors(const std::vector<TensorSpec>& specs,
   }
 }
 
+void ExplainPartition(const PartitionInfo& info, v1::ExplainResponse::Partition& out) {
+  out.set_backend(info.backend);
+  out.mutable_workers()->Add(info.workers.begin(), info.workers.end());
+  for (const std::string& node : info.nodes) out.add_nodes(Printable(node));
+  out.set_flops(info.flops);
+  out.set_weight_bytes(info.weight_bytes);
+  out.set_arena_bytes(info.arena_bytes);
+  out.set_memory_bytes(info.memory_bytes);
+  out.set_received_bytes(info.received_bytes);
+  out.set_cut_reason(Printable(info.cut_reason));
+}
+
 class ManagementService final : public v1::Management::Service {
  public:
   ManagementService(Repository& repository, const Scheduler& scheduler)
@@ -92,6 +105,19 @@ class ManagementService final : public v1::Management::Service {
     DescribeTensors(served.model->signature().inputs, response->mutable_inputs());
     DescribeTensors(served.model->signature().outputs, response->mutable_outputs());
     for (const std::string& label : served.labels) response->add_labels(label);
+    return grpc::Status::OK;
+  }
+
+  grpc::Status Explain(grpc::ServerContext* /*context*/, const v1::ExplainRequest* request,
+                       v1::ExplainResponse* response) override {
+    const auto found = repository_.Find(request->name());
+    if (!found.ok()) return ToGrpc(found.status());
+    const ServedModel& served = **found;
+    response->set_version(served.version);
+    for (const PartitionInfo& partition : served.model->partitions()) {
+      ExplainPartition(partition, *response->add_partitions());
+    }
+    response->set_batching_obstacle(Printable(served.model->batching_obstacle()));
     return grpc::Status::OK;
   }
 

@@ -100,6 +100,9 @@ class Server:
     def workers(self):
         return json.loads(self.cli("workers", "--json").stdout)
 
+    def explain(self, model):
+        return json.loads(self.cli("explain", model, "--json").stdout)
+
     def metrics(self):
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         with direct.open(self.metrics_url, timeout=TIMEOUT) as reply:

@@ -24,12 +24,16 @@ MAX_QUANTISED_ERROR = 0.1
 ESPRESSO, CUP = 967, 968
 
 
+def exported(name):
+    if "SENNIT_TEST_MODELS" not in os.environ:
+        pytest.skip("SENNIT_TEST_MODELS is not set")
+    return Path(os.environ["SENNIT_TEST_MODELS"]) / f"{name}.onnx"
+
+
 @pytest.fixture(scope="module")
 def served(request, tmp_path_factory):
     """A server that has the exported model as "model", and that model's file."""
-    if "SENNIT_TEST_MODELS" not in os.environ:
-        pytest.skip("SENNIT_TEST_MODELS is not set")
-    path = Path(os.environ["SENNIT_TEST_MODELS"]) / f"{request.param}.onnx"
+    path = exported(request.param)
     repository = tmp_path_factory.mktemp("repository")
     networks.store(repository, "model", path.read_bytes())
     with servers(tmp_path_factory) as start:
@@ -63,6 +67,16 @@ def test_recognises_coffee(served):
     server, _ = served
     image = imagenet_input(outside_data("images/coffee.png"))
     assert server.infer("model", "logits", input=image).argmax() in (ESPRESSO, CUP)
+
+
+@pytest.mark.parametrize("name", ["resnet50", "minilm"])
+@pytest.mark.parametrize("count", [2, 3])
+def test_stages_are_balanced(serve, repository, name, count):
+    networks.store(repository, "model", exported(name).read_bytes())
+    server = serve(repository, "--partitions", count, "--workers", count)
+    costs = [partition["flops"] for partition in server.explain("model")["partitions"]]
+    assert len(costs) == count
+    assert max(costs) / sum(costs) <= 1.25 / count
 
 
 def assert_matches(served, feeds, limit=MAX_RELATIVE_ERROR):

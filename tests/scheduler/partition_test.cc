@@ -3,6 +3,7 @@
 #include <set>
 
 #include "scheduler/partition/balance.h"
+#include "scheduler/partition/model_plan.h"
 #include "scheduler/partition/partitioner.h"
 #include "scheduler/partition/placement.h"
 #include "tests/scheduler/fixtures.h"
@@ -109,7 +110,7 @@ TEST(Partitioner, RandomDagsGiveTheSameNumbers) {
       known[input.value] = inputs.emplace_back(Tensor::Of({3, 4}, elements));
     }
     std::set<int32_t> placed;
-    for (const auto& [backend, partition] : plan) {
+    for (const auto& [backend, partition, memory, cut_reason] : plan) {
       for (const int32_t node : partition.nodes) {
         EXPECT_TRUE(placed.insert(node).second || !data_nodes.contains(node)) << "placed twice";
         EXPECT_FALSE(backend == "opencl" && graph.nodes[node].op_type() == "Tanh");
@@ -152,6 +153,58 @@ TEST(Partitioner, CutsOnlyForAReason) {
   EXPECT_THAT(Outline(graph, *Plan(graph, {cpu}, 0)), ElementsAre("cpu:Neg,Tanh,Neg"));
 }
 
+TEST(Partitioner, SaysWhyItCut) {
+  Graph graph = Chain({"Neg", "Tanh", "Neg"});
+  const BackendSupport cpu = SupportOf("cpu", graph);
+  const BackendSupport device = SupportOf("opencl", graph, "Tanh");
+  const auto plan = Plan(graph, {device, cpu}, 0).value();
+  EXPECT_EQ(plan[0].cut_reason, "");
+  EXPECT_EQ(plan[1].cut_reason, "opencl cannot run node 'Tanh1' (Tanh): it is lacking");
+  EXPECT_EQ(plan[2].cut_reason, "opencl is preferred for node 'Neg2' (Neg)");
+  graph.nodes[2].origin.target = Target::kOpenCl;
+  EXPECT_EQ(Plan(graph, {cpu, device}, 0)->back().cut_reason,
+            "node 'Neg2' (Neg) has a hint to run on opencl");
+}
+
+TEST(ModelPlan, RandomDagsKeepEveryWorkerWithinItsBudget) {
+  int cut = 0;
+  int refused = 0;
+  for (int seed = 0; seed < 1000; ++seed) {
+    SCOPED_TRACE(seed);
+    std::mt19937 random(seed);
+    Graph graph = MakeRandomDag(random).graph;
+    // Each product gets weights of its own, so that cutting helps.
+    for (Node& node : graph.nodes) {
+      if (node.op_type() == "MatMul") node.inputs[1] = GraphWriter(graph).Constant(Rows(4, 1));
+    }
+    const GraphCost cost = NominalCost(graph);
+    const std::vector<BackendSupport> backends = {SupportOf("cpu", graph)};
+    const Strings workers(1 + (random() % 4), "cpu");
+    MemoryBudget budget{.limit = 200 + (random() % 200)};
+    for (size_t i = 0; i < workers.size(); ++i) budget.held.push_back({random() % 64});
+    const int most = seed % 2 == 0 ? 0 : seed % 7;
+
+    const auto plan = PlanModel({graph, cost, backends, workers, most}, budget);
+    if (!plan.ok()) {
+      ASSERT_THAT(plan, FailsWith(absl::StatusCode::kResourceExhausted, "needs"));
+      ++refused;
+      continue;
+    }
+    ASSERT_TRUE(most == 0 || std::ssize(plan->partitions) <= most);
+    cut += most == 0 && plan->partitions.size() > 1 ? 1 : 0;
+    for (size_t i = 0; i < plan->partitions.size(); ++i) {
+      const MemoryNeed need = EstimateMemory(graph, cost, plan->partitions[i].partition.nodes);
+      ASSERT_FALSE(plan->placement[i].empty());
+      for (const int worker : plan->placement[i]) {
+        budget.held[worker] = budget.held[worker] + need;
+        EXPECT_LE(budget.held[worker].total(), budget.limit);
+      }
+    }
+  }
+  EXPECT_GT(cut, 10);
+  EXPECT_GT(refused, 10);
+}
+
 TEST(Partitioner, SendsShapesAndCopiesTheArithmeticOnThem) {
   Graph graph;
   GraphWriter writer(graph);
@@ -172,6 +225,23 @@ TEST(Balance, MinimisesTheCostliestRunWithItsCuts) {
   EXPECT_THAT(BalancedStarts({{9}, {1}, {4}, {4}, {8}}, 3), ElementsAre(0, 1, 4));
   EXPECT_THAT(BalancedStarts({{5}, {5}, {1, 10}, {9}}, 2), ElementsAre(0, 3));
   EXPECT_THAT(BalancedStarts({{1}, {1, 0, true}, {5}, {5}}, 2), ElementsAre(0, 1));
+}
+
+TEST(Balance, GivesUpBalanceToFitInMemory) {
+  const BalanceItem heavy{.cost = 1, .memory = {.packed_bytes = 10, .working_bytes = 1}};
+  const std::vector<BalanceItem> items = {{3}, heavy, heavy, heavy};
+  EXPECT_THAT(BalancedStarts(items, 2, std::vector<size_t>{31, 31}), ElementsAre(0, 1));
+  EXPECT_THAT(BalancedStarts(items, 2, std::vector<size_t>{21, 11}), ElementsAre(0, 3));
+  EXPECT_THAT(BalancedStarts(items, 2, std::vector<size_t>{20, 20}), ElementsAre());
+}
+
+TEST(Placement, ReplicatesOnlyWhereThereIsRoom) {
+  const std::vector<PlannedPartition> plan = {{.backend = "cpu", .memory = {3}},
+                                              {.backend = "cpu", .memory = {8}}};
+  const Strings workers(4, "cpu");
+  EXPECT_EQ(PlaceWithinBudget(plan, workers, {10, {{5}, {9}, {0}, {6}}}),
+            (std::vector<std::vector<int>>{{0, 3}, {2}}));
+  EXPECT_FALSE(PlaceWithinBudget(plan, workers, {10, {{5}, {9}, {3}, {6}}}));
 }
 
 TEST(Placement, DealsOutEachBackendsWorkers) {

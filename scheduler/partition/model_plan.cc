@@ -1,0 +1,90 @@
+#include "scheduler/partition/model_plan.h"
+
+#include <algorithm>
+#include <functional>
+#include <optional>
+
+namespace sennit {
+namespace {
+
+// The most that each of `count` partitions may take, when they are dealt out to the workers with
+// the most room.
+std::vector<size_t> ShareOutRoom(const MemoryBudget& budget, size_t count) {
+  std::vector<size_t> free;
+  for (size_t worker = 0; worker < budget.held.size(); ++worker)
+    free.push_back(budget.Free(worker));
+  std::sort(free.begin(), free.end(), std::greater());
+  std::vector<size_t> rooms;
+  for (size_t i = 0; i < count; ++i) {
+    const size_t worker = i % free.size();
+    const size_t sharers = (count - worker + free.size() - 1) / free.size();
+    rooms.push_back(free[worker] / sharers);
+  }
+  return rooms;
+}
+
+absl::Status DescribeShortage(const PlanRequest& request, const MemoryBudget& budget) {
+  std::vector<int32_t> nodes;
+  size_t workers_needed = 1;
+  MemoryNeed filling;
+  for (int32_t node = 0; node < std::ssize(request.graph.nodes); ++node) {
+    nodes.push_back(node);
+    const MemoryNeed need = EstimateMemory(request.graph, request.cost, {&node, 1});
+    if (need.total() > budget.limit) {
+      return Error(absl::StatusCode::kResourceExhausted,
+                   "%s needs %s and cannot be cut; a worker's memory is limited to %s",
+                   Describe(request.graph.nodes[node]), FormatBytes(need.total()),
+                   FormatBytes(budget.limit));
+    }
+    filling = filling + need;
+    if (filling.total() <= budget.limit) continue;
+    ++workers_needed;
+    filling = need;
+  }
+  size_t free = 0;
+  for (size_t worker = 0; worker < budget.held.size(); ++worker) free += budget.Free(worker);
+  return Error(absl::StatusCode::kResourceExhausted,
+               "the model needs %s, which takes %d empty worker(s) of %s; the server has %d, with "
+               "%s free in all%s",
+               FormatBytes(EstimateMemory(request.graph, request.cost, nodes).total()),
+               workers_needed, FormatBytes(budget.limit), budget.held.size(), FormatBytes(free),
+               request.max_partitions > 0
+                   ? absl::StrFormat(", and allows %d partition(s)", request.max_partitions)
+                   : "");
+}
+
+// The numbers of partitions to try, best first, once the usual cuts have not fitted.
+std::vector<int> CountsToTry(const PlanRequest& request) {
+  const auto workers = static_cast<int>(request.worker_backends.size());
+  if (request.max_partitions > workers) return {request.max_partitions, workers};
+  if (request.max_partitions > 0) return {request.max_partitions};
+  std::vector<int> counts;
+  for (int count = 2; count <= workers; ++count) counts.push_back(count);
+  return counts;
+}
+
+}  // namespace
+
+absl::StatusOr<ModelPlan> PlanModel(const PlanRequest& request, const MemoryBudget& budget) {
+  SENNIT_ASSIGN_OR_RETURN(
+      std::vector<PlannedPartition> usual,
+      PartitionGraph(request.graph, request.cost, request.backends, request.max_partitions));
+  if (budget.limit == 0) {
+    auto placement = PlacePartitions(usual, request.worker_backends, request.rotation);
+    return ModelPlan{std::move(usual), std::move(placement)};
+  }
+  if (auto placement = PlaceWithinBudget(usual, request.worker_backends, budget)) {
+    return ModelPlan{std::move(usual), *std::move(placement)};
+  }
+  for (const int count : CountsToTry(request)) {
+    auto cut = PartitionGraph(request.graph, request.cost, request.backends, count,
+                              ShareOutRoom(budget, count));
+    if (!cut.ok()) continue;
+    if (auto placement = PlaceWithinBudget(*cut, request.worker_backends, budget)) {
+      return ModelPlan{*std::move(cut), *std::move(placement)};
+    }
+  }
+  return DescribeShortage(request, budget);
+}
+
+}  // namespace sennit
