@@ -22,7 +22,7 @@ absl::StatusOr<std::shared_ptr<const Buffer>> WeightCache::Get(
 
   const std::scoped_lock lock(mutex_);
   if (const auto found = entries_.find(key); found != entries_.end()) return found->second.packed;
-  SENNIT_ASSIGN_OR_RETURN(const std::shared_ptr<const Buffer> packed, Buffer::Allocate(size));
+  SENNIT_ASSIGN_OR_RETURN(std::shared_ptr<const Buffer> packed, Buffer::Allocate(size));
   std::ranges::fill(packed->bytes(), std::byte{0});
   pack(packed->bytes());
   for (const Tensor& source : sources) {

@@ -25,9 +25,9 @@ std::shared_ptr<const Plan> PlanCache::Find(const std::string& key) {
   return found->second.plan;
 }
 
-void PlanCache::Insert(std::string key, std::shared_ptr<const Plan> plan) {
+void PlanCache::Insert(const std::string& key, std::shared_ptr<const Plan> plan) {
   const std::scoped_lock lock(mutex_);
-  entries_[std::move(key)] = {std::move(plan), ++uses_};
+  entries_[key] = {std::move(plan), ++uses_};
   if (entries_.size() <= kCapacity) return;
   entries_.erase(std::min_element(
       entries_.begin(), entries_.end(),

@@ -23,7 +23,7 @@ class PlanCache {
 
   // Null if there is none.
   std::shared_ptr<const Plan> Find(const std::string& key);
-  void Insert(std::string key, std::shared_ptr<const Plan> plan);
+  void Insert(const std::string& key, std::shared_ptr<const Plan> plan);
 
   // Counts the cached plans into `use`.
   void Measure(MemoryUse& use) const;

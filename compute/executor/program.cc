@@ -79,7 +79,7 @@ void Program::Measure(MemoryUse& use) const {
 
 absl::StatusOr<std::shared_ptr<const Plan>> Program::PlanFor(size_t segment,
                                                              std::span<const Tensor> inputs) const {
-  std::string key = PlanCache::Key(segments_[segment], inputs);
+  const std::string key = PlanCache::Key(segments_[segment], inputs);
   if (auto cached = plans_[segment].Find(key)) return cached;
 
   std::vector<TensorInfo> infos;
@@ -94,7 +94,7 @@ absl::StatusOr<std::shared_ptr<const Plan>> Program::PlanFor(size_t segment,
   }
   SENNIT_ASSIGN_OR_RETURN(Plan specialised, Specialise(graph_, segments_[segment], infos, model_));
   auto plan = std::make_shared<const Plan>(std::move(specialised));
-  plans_[segment].Insert(std::move(key), plan);
+  plans_[segment].Insert(key, plan);
   return plan;
 }
 

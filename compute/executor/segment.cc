@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <ranges>
 
 #include "absl/container/flat_hash_map.h"
 
@@ -113,14 +114,14 @@ class Splitter {
   // the segment's inputs, since `WaitsForData` let nothing else in.
   static void MarkShapeArithmetic(Segment& segment) {
     std::vector<bool> needed(segment.values.size());
-    for (auto step = segment.steps.rbegin(); step != segment.steps.rend(); ++step) {
-      const OperatorSchema& schema = *step->node->schema;
+    for (Segment::Step& step : std::views::reverse(segment.steps)) {
+      const OperatorSchema& schema = *step.node->schema;
       if (schema.kind == OperatorKind::kShapeQuery) continue;
-      step->is_shape_arithmetic =
-          std::ranges::any_of(step->outputs, [&](Segment::Slot slot) { return needed[slot]; });
-      for (size_t i = 0; i < step->inputs.size(); ++i) {
-        if (step->is_shape_arithmetic || schema.input(i).decides_shape) {
-          needed[step->inputs[i]] = true;
+      step.is_shape_arithmetic =
+          std::ranges::any_of(step.outputs, [&](Segment::Slot slot) { return needed[slot]; });
+      for (size_t i = 0; i < step.inputs.size(); ++i) {
+        if (step.is_shape_arithmetic || schema.input(i).decides_shape) {
+          needed[step.inputs[i]] = true;
         }
       }
     }

@@ -24,8 +24,10 @@ size_t PeakLiveBytes(std::span<const Lifetime> blocks) {
 ArenaLayout PlaceInOrder(std::span<const Lifetime> blocks, size_t (*priority)(const Lifetime&)) {
   std::vector<size_t> order(blocks.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(),
-                           [&](size_t index) { return priority(blocks[index]); });
+  // Among equals, the earliest first.
+  std::ranges::sort(order, std::greater(), [&](size_t index) {
+    return std::pair(priority(blocks[index]), blocks.size() - index);
+  });
 
   struct Placed {
     size_t begin;

@@ -203,7 +203,8 @@ Ints SelectBoxes(std::span<const DetectedBox> boxes, const float* scores,
   for (int64_t i = 0; i < std::ssize(boxes); ++i) {
     if (limits.score ? scores[i] > *limits.score : !std::isnan(scores[i])) candidates.push_back(i);
   }
-  std::ranges::stable_sort(candidates, [&](int64_t a, int64_t b) { return scores[a] > scores[b]; });
+  // The highest score first, and among equals the lowest index.
+  std::ranges::sort(candidates, {}, [&](int64_t box) { return std::pair(-scores[box], box); });
   Ints kept;
   for (const int64_t candidate : candidates) {
     if (std::ssize(kept) >= limits.max_count) break;

@@ -1,6 +1,7 @@
 #include "graph/passes/rewriter.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "graph/passes/local_symbols.h"
@@ -54,12 +55,12 @@ void Rewriter::Replace(std::vector<ValueId> values) { replacement_ = std::move(v
 absl::StatusOr<bool> Rewriter::Sweep(const RewriteRule& rule) {
   std::deque<Node> pending = std::exchange(graph_.nodes, {});
   for (const Port& output : graph_.outputs) ++links(output.value).uses;
-  for (auto node = pending.rbegin(); node != pending.rend(); ++node) {
-    if (IsUnread(*node)) {
-      *node = {};
+  for (Node& node : std::views::reverse(pending)) {
+    if (IsUnread(node)) {
+      node = {};
       continue;
     }
-    for (const ValueId input : node->inputs) {
+    for (const ValueId input : node.inputs) {
       if (input != kNoValue) ++links(input).uses;
     }
   }
@@ -85,8 +86,8 @@ absl::StatusOr<bool> Rewriter::Sweep(const RewriteRule& rule) {
   }
 
   for (Port& output : graph_.outputs) output.value = Current(output.value);
-  for (auto node = graph_.nodes.rbegin(); node != graph_.nodes.rend(); ++node) {
-    if (!IsDropped(*node) && IsUnread(*node)) Drop(*node);
+  for (Node& node : std::views::reverse(graph_.nodes)) {
+    if (!IsDropped(node) && IsUnread(node)) Drop(node);
   }
   std::erase_if(graph_.nodes, IsDropped);
   for (ValueId value = 0; std::cmp_less(value, graph_.values.size()); ++value) {

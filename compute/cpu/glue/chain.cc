@@ -22,7 +22,7 @@ ChainStep WithParameters(ElementLoop loop, float alpha, float beta = 0) {
 }
 
 template <typename Function>
-ChainStep OnFloats(Function function) {
+ChainStep OnFloats(const Function& function) {
   const auto loop = [function](ElementRun run) {
     function(static_cast<const float*>(run.inputs[0]), run.count, static_cast<float*>(run.output));
   };

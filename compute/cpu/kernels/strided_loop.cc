@@ -1,5 +1,7 @@
 #include "compute/cpu/kernels/strided_loop.h"
 
+#include <ranges>
+
 namespace sennit::cpu {
 namespace {
 
@@ -69,11 +71,11 @@ size_t StridedLoop::count() const {
 
 StridedLoop::Offsets StridedLoop::At(size_t index) const {
   Offsets offsets{};
-  for (auto axis = axes_.rbegin(); axis != axes_.rend(); ++axis) {
-    const size_t position = index % axis->extent;
-    index /= axis->extent;
-    offsets[0] += position * axis->strides[0];
-    offsets[1] += position * axis->strides[1];
+  for (const Axis& axis : std::views::reverse(axes_)) {
+    const size_t position = index % axis.extent;
+    index /= axis.extent;
+    offsets[0] += position * axis.strides[0];
+    offsets[1] += position * axis.strides[1];
   }
   return offsets;
 }

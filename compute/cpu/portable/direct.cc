@@ -1,4 +1,4 @@
-#define HWY_BASELINE_TARGETS HWY_SCALAR
+#define HWY_COMPILE_ONLY_SCALAR
 #include "compute/cpu/simd/direct.h"
 
 namespace sennit::cpu::HWY_NAMESPACE {

@@ -60,7 +60,7 @@ class Quantised {
   }
   std::vector<ValueId> FloatsOperands(ValueId input, const Shape& weights, int64_t channels) {
     std::vector<ValueId> operands = SumsOperands(input, weights, channels);
-    const auto depth = static_cast<float>(ElementCount(weights) / channels);
+    const float depth = static_cast<float>(ElementCount(weights)) / static_cast<float>(channels);
     operands.push_back(Scale(0.01F));
     operands.push_back(Scale(0.01F / std::sqrt(depth + 1), per_channel_));
     operands.push_back(t_.Chance(4) ? kNoValue : t_.Weights({channels}));

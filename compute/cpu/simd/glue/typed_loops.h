@@ -94,7 +94,9 @@ void CastLoop(const ElementRun& run) {
   auto* y = static_cast<To*>(run.output);
   const size_t count = run.count;
 #pragma omp simd
-  for (size_t i = 0; i < count; ++i) y[i] = static_cast<To>(x[i]);
+  for (size_t i = 0; i < count; ++i) {
+    y[i] = static_cast<To>(x[i]);  // NOLINT(bugprone-signed-char-misuse): INT8 is a number.
+  }
 }
 
 template <typename To>
