@@ -39,7 +39,7 @@ absl::Status ExplainPrepareExit(const ProcessExit& exit, const PrepareOptions& o
 absl::StatusOr<std::unique_ptr<Preparer>> Preparer::Create(PrepareOptions options) {
   const bool chosen = !options.cache_dir.empty();
   if (!chosen) options.cache_dir = UserCacheDir();
-  const absl::Status usable = MakeWritableFolder(options.cache_dir);
+  absl::Status usable = MakeWritableFolder(options.cache_dir);
   if (!usable.ok()) {
     if (chosen) return usable;
     // A container's user often has no home.

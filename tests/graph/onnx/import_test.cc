@@ -110,7 +110,7 @@ TEST_F(OnnxImport, GivesEachUnnamedFreeDimensionItsOwnSymbol) {
   for (const char* name : {"n", "n", "?", "?"}) shape.add_dim()->set_dim_param(name);
   const Graph graph = Import().value();
   EXPECT_EQ(ToString(*graph.info(graph.inputs[0].value).dims, graph.symbols),
-            "[x:0,x:1,n,n,x:4,x:5]");
+            "[x:0,x:1,n,x:3,x:4,x:5]");
 }
 
 TEST_F(OnnxImport, RefusesBrokenWiring) {

@@ -242,7 +242,7 @@ TEST_F(Passes, CanBeSwitchedOffByName) {
   EXPECT_EQ(Optimised({y}, {"fuse_activation"}), (Strings{"Conv", "Relu"}));
   EXPECT_EQ(Optimised({y}, PassNames()), OpTypesOf(graph_));
   EXPECT_THAT(Optimise(graph_, reference::ReferenceEvaluator(), Strings{"fuse"}).ToString(),
-              testing::HasSubstr("unknown pass 'fuse'; the passes are fold_constants"));
+              testing::HasSubstr("unknown pass 'fuse'; the passes are " + PassNames().front()));
 }
 
 }  // namespace
