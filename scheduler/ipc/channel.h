@@ -1,6 +1,8 @@
 // Messages and open files over a Unix socket.
 #pragma once
 
+#include <google/protobuf/message_lite.h>
+
 #include <chrono>
 #include <span>
 #include <string>
@@ -9,10 +11,6 @@
 
 #include "absl/status/statusor.h"
 #include "scheduler/ipc/file_descriptor.h"
-
-namespace google::protobuf {
-class MessageLite;
-}  // namespace google::protobuf
 
 namespace sennit {
 

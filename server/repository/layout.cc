@@ -44,9 +44,8 @@ absl::Status CheckModelName(std::string_view name) {
 
 std::optional<int64_t> ParseVersion(std::string_view text) {
   int64_t version = 0;
-  const char* const end = text.data() + text.size();
   if (text.size() > kMaxVersionDigits || text.starts_with('0') ||
-      std::from_chars(text.data(), end, version).ptr != end || version <= 0) {
+      std::from_chars(text.begin(), text.end(), version).ptr != text.end() || version <= 0) {
     return std::nullopt;
   }
   return version;

@@ -85,7 +85,7 @@ class SchedulerTest : public testing::Test {
   // A second answer would throw.
   static Answer Send(Model& model, float value) {
     const auto promise = std::make_shared<std::promise<absl::StatusOr<InferResult>>>();
-    model.Infer({{Rows(1, value)}}, [promise](auto result) { promise->set_value(result); });
+    model.Infer({{Rows(1, value)}}, [promise](const auto& result) { promise->set_value(result); });
     return promise->get_future();
   }
   void KillWorker(size_t id) const {
