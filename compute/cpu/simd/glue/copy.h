@@ -44,20 +44,23 @@ HWY_INLINE void VisitRunLength(size_t bytes, const Visitor& visit) {
 // Repeats one element or takes every other, if that is what `copy` does.
 template <typename T>
 HWY_INLINE bool TryCopyVectors(const RunCopy& copy) {
-  using Bits [[gnu::may_alias, gnu::aligned(1)]] = T;
+  // A run of several smaller elements may be at any address.
+  struct [[gnu::packed, gnu::may_alias]] Bits {
+    T value;
+  };
   if (copy.bytes != sizeof(T) || copy.to_stride != sizeof(T) || copy.count == 0) return false;
   const auto* from = reinterpret_cast<const Bits*>(copy.from);
   auto* to = reinterpret_cast<Bits*>(copy.to);
   const size_t count = copy.count;
   if (copy.from_stride == 0) {
-    const T value = *from;
+    const T value = from->value;
 #pragma omp simd
-    for (size_t i = 0; i < count; ++i) to[i] = value;
+    for (size_t i = 0; i < count; ++i) to[i].value = value;
     return true;
   }
   if (copy.from_stride != 2 * sizeof(T)) return false;
 #pragma omp simd
-  for (size_t i = 0; i < count; ++i) to[i] = from[2 * i];
+  for (size_t i = 0; i < count; ++i) to[i].value = from[2 * i].value;
   return true;
 }
 
