@@ -29,12 +29,18 @@ struct WorkerIdentity {
   int pid = 0;
   // Never "auto".
   std::string backend;
+  // Only from a remote worker, which has its own setup and grants its own cores.
+  int threads = 0;
+  size_t memory_bytes = 0;
 };
 
 struct WorkerLoss {
   absl::Status cause;
   // The worker crashed or was killed for memory, so what it was doing may be to blame.
   bool faulted = false;
+  // It left in good order, so nothing counts against any request. From its notice on, `Run` fails
+  // with UNAVAILABLE. A batch that crossed the notice is lost with it; all others were answered.
+  bool drained = false;
 };
 
 struct LoadReport {
