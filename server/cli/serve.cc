@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include <csignal>
 #include <cstdlib>
 #include <utility>
@@ -17,6 +19,10 @@ absl::Status Serve(server::ServerOptions options) {
   pthread_sigmask(SIG_BLOCK, &stop_signals, nullptr);
   // A closed log or a hasty scraper is no reason to stop serving.
   std::signal(SIGPIPE, SIG_IGN);
+  // Keeps freed request buffers. glibc would give them back, and fault them in for the next
+  // request: a quarter of the front end's time on images. These are the most it sets by itself.
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 64 << 20);
 
   SENNIT_ASSIGN_OR_RETURN(auto running, server::Server::Start(std::move(options)));
   int received = 0;

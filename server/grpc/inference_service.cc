@@ -1,3 +1,6 @@
+#include <grpcpp/support/message_allocator.h>
+
+#include <optional>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -88,6 +91,30 @@ absl::Status LoadModel(Repository& repository,
   return files.empty() ? repository.Load(name) : InstallFiles(repository, name, files);
 }
 
+// Lets a call free its request early. Otherwise every queued input would be in memory twice.
+class InferMessages final
+    : public grpc::MessageAllocator<inference::ModelInferRequest, inference::ModelInferResponse> {
+ public:
+  using Holder = grpc::MessageHolder<inference::ModelInferRequest, inference::ModelInferResponse>;
+
+  Holder* AllocateMessages() override { return new Pair; }
+
+ private:
+  class Pair final : public Holder {
+   public:
+    Pair() {
+      set_request(&request_.emplace());
+      set_response(&response_);
+    }
+    void FreeRequest() override { request_.reset(); }
+    void Release() override { delete this; }
+
+   private:
+    std::optional<inference::ModelInferRequest> request_;
+    inference::ModelInferResponse response_;
+  };
+};
+
 // gRPC also cancels a call whose deadline has passed.
 class InferCall final : public grpc::ServerUnaryReactor {
  public:
@@ -104,7 +131,9 @@ class InferenceService final : public GRPCInferenceService::WithCallbackMethod_M
                                        GRPCInferenceService::Service>> {
  public:
   InferenceService(Repository& repository, const RequestPath& path, std::stop_token shutdown)
-      : repository_(repository), path_(path), shutdown_(std::move(shutdown)) {}
+      : repository_(repository), path_(path), shutdown_(std::move(shutdown)) {
+    SetMessageAllocatorFor_ModelInfer(&messages_);
+  }
 
   grpc::Status ServerLive(grpc::ServerContext* /*context*/,
                           const inference::ServerLiveRequest* /*request*/,
@@ -154,12 +183,13 @@ class InferenceService final : public GRPCInferenceService::WithCallbackMethod_M
     return grpc::Status::OK;
   }
 
-  grpc::ServerUnaryReactor* ModelInfer(grpc::CallbackServerContext* /*context*/,
+  grpc::ServerUnaryReactor* ModelInfer(grpc::CallbackServerContext* context,
                                        const inference::ModelInferRequest* request,
                                        inference::ModelInferResponse* response) override {
     auto* const reactor = new InferCall;
     InferMessage(path_, *request, *response, reactor->cancelled(),
                  [reactor](const absl::Status& status) { reactor->Finish(ToGrpc(status)); });
+    context->GetRpcAllocatorState()->FreeRequest();
     return reactor;
   }
 
@@ -211,6 +241,7 @@ class InferenceService final : public GRPCInferenceService::WithCallbackMethod_M
   Repository& repository_;
   const RequestPath& path_;
   const std::stop_token shutdown_;
+  InferMessages messages_;
 };
 
 }  // namespace
