@@ -65,14 +65,33 @@ absl::StatusOr<int64_t> DeployModel(v1::Management::Stub& stub, std::string_view
   return response.version();
 }
 
-TensorSpec ToSpec(const v1::DescribeModelResponse::Tensor& tensor) {
+TensorSpec ToSpec(const auto& tensor) {
   TensorSpec spec{.name = tensor.name(),
                   .type = DataTypeFromName(tensor.datatype()).value_or(DataType::kUndefined)};
-  if (tensor.unknown_rank()) return spec;
+  if constexpr (requires { tensor.unknown_rank(); }) {
+    if (tensor.unknown_rank()) return spec;
+  }
   Dims dims;
   for (const int64_t extent : tensor.shape()) dims.push_back(extent < 0 ? Dim() : Dim(extent));
   spec.dims = std::move(dims);
   return spec;
+}
+
+Client::ModelDescription DescriptionOfPorts(const auto& response) {
+  Client::ModelDescription description;
+  for (const auto& input : response.inputs()) description.inputs.push_back(ToSpec(input));
+  for (const auto& output : response.outputs()) description.outputs.push_back(ToSpec(output));
+  return description;
+}
+
+absl::StatusOr<Client::ModelDescription> DescribeByMetadata(
+    inference::GRPCInferenceService::Stub& stub, std::string_view name) {
+  grpc::ClientContext context;
+  inference::ModelMetadataRequest request;
+  request.set_name(std::string(name));
+  inference::ModelMetadataResponse response;
+  SENNIT_RETURN_IF_ERROR(FromGrpc(stub.ModelMetadata(&context, request, &response)));
+  return DescriptionOfPorts(response);
 }
 
 }  // namespace
@@ -104,11 +123,13 @@ absl::StatusOr<Client::ModelDescription> Client::DescribeModel(std::string_view 
   v1::DescribeModelRequest request;
   request.set_name(std::string(name));
   v1::DescribeModelResponse response;
-  SENNIT_RETURN_IF_ERROR(
-      FromGrpc(connection_->management->DescribeModel(&context, request, &response)));
-  ModelDescription description{.version = response.version()};
-  for (const auto& input : response.inputs()) description.inputs.push_back(ToSpec(input));
-  for (const auto& output : response.outputs()) description.outputs.push_back(ToSpec(output));
+  const absl::Status status =
+      FromGrpc(connection_->management->DescribeModel(&context, request, &response));
+  // Another server of the Open Inference Protocol, which knows no labels.
+  if (absl::IsUnimplemented(status)) return DescribeByMetadata(*connection_->inference, name);
+  SENNIT_RETURN_IF_ERROR(status);
+  ModelDescription description = DescriptionOfPorts(response);
+  description.version = response.version();
   description.labels.assign(response.labels().begin(), response.labels().end());
   return description;
 }

@@ -31,4 +31,7 @@ if(SENNIT_SERVER)
   sennit_unit_test(client sennit_client sennit_server)
   target_compile_definitions(client_test PRIVATE SENNIT_PROGRAM="$<TARGET_FILE:sennit>")
   add_dependencies(client_test sennit)
+
+  add_executable(echo_server bench/echo_server.cc)
+  target_link_libraries(echo_server PRIVATE sennit_inference_grpc)
 endif()

@@ -1,5 +1,6 @@
 #include "server/cli/bench.h"
 
+#include <atomic>
 #include <utility>
 #include <vector>
 
@@ -47,19 +48,42 @@ void PrintFiguresAsJson(const std::vector<TableRow>& figures) {
                }));
 }
 
+// Several, if the files are a whole number of sets of the model's inputs.
+absl::StatusOr<std::vector<Client::Request>> RequestsFor(const std::vector<TensorSpec>& specs,
+                                                         const BenchOptions& options) {
+  const std::vector<std::string>& files = options.inputs.files;
+  if (files.empty()) {
+    SENNIT_ASSIGN_OR_RETURN(std::vector<NamedTensor> inputs, RandomInputs(specs));
+    return std::vector<Client::Request>{{.model = options.model, .inputs = std::move(inputs)}};
+  }
+  const bool in_sets = !specs.empty() && files.size() % specs.size() == 0;
+  const auto set_size = in_sets ? std::ssize(specs) : std::ssize(files);
+  std::vector<Client::Request> requests;
+  for (auto first = files.begin(); first != files.end(); first += set_size) {
+    SENNIT_ASSIGN_OR_RETURN(
+        std::vector<NamedTensor> inputs,
+        ReadInputs(specs, {{first, first + set_size}, options.inputs.normalisation}));
+    requests.push_back({.model = options.model, .inputs = std::move(inputs)});
+  }
+  return requests;
+}
+
 }  // namespace
 
 absl::Status Bench(const Client& client, const BenchOptions& options) {
   SENNIT_ASSIGN_OR_RETURN(const Client::ModelDescription model,
                           client.DescribeModel(options.model));
-  const bool made_up = options.inputs.files.empty();
-  Client::Request request{.model = options.model};
-  SENNIT_ASSIGN_OR_RETURN(request.inputs, made_up ? RandomInputs(model.inputs)
-                                                  : ReadInputs(model.inputs, options.inputs));
-  const auto send = [&] { return client.Infer(request).status(); };
-  // Untimed, since it also plans and packs weights.
-  if (const absl::Status first = send(); !first.ok()) {
-    return WithContext(first, made_up ? "a first request, with made-up inputs" : "a first request");
+  SENNIT_ASSIGN_OR_RETURN(const std::vector<Client::Request> requests,
+                          RequestsFor(model.inputs, options));
+  std::atomic<size_t> sent = 0;
+  const auto send = [&] { return client.Infer(requests[sent++ % requests.size()]).status(); };
+  // Untimed, since they also plan and pack weights.
+  while (sent < requests.size()) {
+    if (const absl::Status first = send(); !first.ok()) {
+      const bool made_up = options.inputs.files.empty();
+      return WithContext(first,
+                         made_up ? "a first request, with made-up inputs" : "a first request");
+    }
   }
 
   const LoadOutcome outcome = GenerateLoad(options.load, send);

@@ -19,6 +19,7 @@ TIMEOUT = 120
 # Metrics of the model that most tests call "m".
 PENDING = 'nv_inference_pending_request_count{model="m",version="1"}'
 SUCCESSES = 'nv_inference_request_success{model="m",version="1"}'
+REFUSALS = 'nv_inference_request_failure{model="m",version="1",reason="REJECTED"}'
 
 
 def sennit(*arguments, status=0, **options):

@@ -10,9 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 import networks
 import numpy as np
 import pytest
-from harness import PENDING, SUCCESSES, wait_for
-
-REFUSALS = 'nv_inference_request_failure{model="m",version="1",reason="REJECTED"}'
+from bench.serving_peers import echo_server
+from harness import PENDING, REFUSALS, SUCCESSES, sennit, wait_for
 
 
 @pytest.fixture
@@ -83,6 +82,21 @@ def test_inputs_come_from_files(own_server, tmp_path):
     figures = dict(line.split() for line in table.splitlines())
     [statistics] = own_server.client.get_inference_statistics("m").model_stats
     assert statistics.inference_count == 5 * (int(figures["succeeded"]) + 1)
+
+
+def test_sets_of_inputs_are_sent_in_turn(own_server, tmp_path):
+    for rows in [1, 100]:
+        np.save(tmp_path / f"{rows}.npy", np.ones((rows, 4), np.float32))
+    inputs = ["--input", tmp_path / "1.npy", "--input", tmp_path / "100.npy"]
+    sent = bench(own_server, *inputs, "--clients", 2, "--seconds", 0.2)["succeeded"] + 2
+    [statistics] = own_server.client.get_inference_statistics("m").model_stats
+    assert statistics.inference_count == (sent + 1) // 2 + sent // 2 * 100
+
+
+def test_a_server_with_only_the_standard_protocol_can_be_measured():
+    with echo_server("callback") as address:
+        table = sennit("bench", "m", "--server", address, "--seconds", 0.2, "--json").stdout
+    assert json.loads(table)["succeeded"] > 0
 
 
 def test_mistakes_are_named(server, tmp_path):
