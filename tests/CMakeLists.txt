@@ -27,7 +27,7 @@ add_executable(planning_bench bench/planning.cc)
 target_link_libraries(planning_bench PRIVATE sennit_compute)
 
 if(SENNIT_SERVER)
-  sennit_unit_test(scheduler sennit_worker)
+  sennit_unit_test(scheduler sennit_worker sennit_worker_service_grpc)
   sennit_unit_test(client sennit_client sennit_server)
   target_compile_definitions(client_test PRIVATE SENNIT_PROGRAM="$<TARGET_FILE:sennit>")
   add_dependencies(client_test sennit)

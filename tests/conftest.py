@@ -3,6 +3,7 @@ import os
 
 import networks
 import pytest
+from cluster import remote_workers
 from harness import Server
 from runner import Engine
 
@@ -36,6 +37,13 @@ def servers(tmp_path_factory):
 def serve(tmp_path_factory):
     """Starts a server of the test's own: serve(repository, *flags)."""
     with servers(tmp_path_factory) as start:
+        yield start
+
+
+@pytest.fixture
+def remote_worker(tmp_path_factory):
+    """Starts a remote worker of the test's own: remote_worker(*flags)."""
+    with remote_workers(tmp_path_factory) as start:
         yield start
 
 

@@ -81,9 +81,13 @@ absl::StatusOr<std::unique_ptr<ChildProcess>> ChildProcess::Spawn(const Command&
       new ChildProcess(pid, Channel(std::move(ends.first)), memory_kills));
 }
 
-absl::StatusOr<Channel> ChildProcess::ConnectToParent() {
+bool ChildProcess::HasParent() {
   struct stat file{};
-  if (fstat(kParentSocket, &file) != 0 || !S_ISSOCK(file.st_mode)) {
+  return fstat(kParentSocket, &file) == 0 && S_ISSOCK(file.st_mode);
+}
+
+absl::StatusOr<Channel> ChildProcess::ConnectToParent() {
+  if (!HasParent()) {
     return absl::FailedPreconditionError("this command is started by a server, not by hand");
   }
   fcntl(kParentSocket, F_SETFD, FD_CLOEXEC);

@@ -33,6 +33,8 @@ class ChildProcess {
   // when the calling thread ends.
   static absl::StatusOr<std::unique_ptr<ChildProcess>> Spawn(const Command& command);
 
+  // Whether this process has the socket that `Spawn` gives a child.
+  static bool HasParent();
   // The other side: called once by a child, which also takes the name in its `argv[0]`.
   static absl::StatusOr<Channel> ConnectToParent();
 

@@ -43,13 +43,13 @@ std::unique_ptr<SharedRegion> RegionPool::TakeIdle(size_t capacity) {
 
 void RegionPool::GiveBack(std::unique_ptr<SharedRegion> region) {
   std::vector<std::unique_ptr<SharedRegion>> surplus;
-  if (region->bytes().size() > kMaxIdleBytes) {
+  if (region->bytes().size() > max_idle_bytes_) {
     surplus.push_back(std::move(region));
   } else {
     const std::lock_guard lock(mutex_);
     idle_bytes_ += region->bytes().size();
     idle_.push_back(std::move(region));
-    while (idle_bytes_ > kMaxIdleBytes || idle_.size() > kMaxIdleRegions) {
+    while (idle_bytes_ > max_idle_bytes_ || idle_.size() > kMaxIdleRegions) {
       idle_bytes_ -= idle_.front()->bytes().size();
       surplus.push_back(std::move(idle_.front()));
       idle_.pop_front();

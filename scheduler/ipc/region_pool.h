@@ -9,13 +9,16 @@
 
 namespace sennit {
 
-// The front end has one, which owns every region, including those that workers make. A region comes
-// back when the last pointer to it is gone. Thread-safe, and always held by a `shared_ptr`.
+// A front end or listener has one, which owns every region, including those that workers make. A
+// region comes back when the last pointer to it is gone. Thread-safe, and always held by a
+// `shared_ptr`.
 class RegionPool : public std::enable_shared_from_this<RegionPool> {
  public:
   // Past either limit the regions that have been idle longest are freed.
   static constexpr size_t kMaxIdleBytes = size_t{256} << 20;
   static constexpr size_t kMaxIdleRegions = 256;
+
+  explicit RegionPool(size_t max_idle_bytes = kMaxIdleBytes) : max_idle_bytes_(max_idle_bytes) {}
 
   // At least `size` bytes, holding garbage.
   absl::StatusOr<std::shared_ptr<SharedRegion>> Borrow(size_t size);
@@ -30,6 +33,7 @@ class RegionPool : public std::enable_shared_from_this<RegionPool> {
   std::unique_ptr<SharedRegion> TakeIdle(size_t capacity);
   void GiveBack(std::unique_ptr<SharedRegion> region);
 
+  const size_t max_idle_bytes_;
   std::mutex mutex_;
   // The most recently used is last.
   std::deque<std::unique_ptr<SharedRegion>> idle_;

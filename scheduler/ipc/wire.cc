@@ -15,6 +15,25 @@ absl::Status FromWire(const wire::Status& message) {
   return {static_cast<absl::StatusCode>(message.code()), message.message()};
 }
 
+wire::ControlRequest::Load ToWire(uint64_t id, const Partition& partition) {
+  wire::ControlRequest::Load load;
+  load.set_partition(id);
+  load.mutable_nodes()->Add(partition.nodes.begin(), partition.nodes.end());
+  load.mutable_inputs()->Add(partition.inputs.begin(), partition.inputs.end());
+  load.mutable_outputs()->Add(partition.outputs.begin(), partition.outputs.end());
+  load.set_precision(std::string(ToString(partition.execution.precision)));
+  load.set_winograd(partition.execution.winograd);
+  return load;
+}
+
+absl::StatusOr<Partition> FromWire(const wire::ControlRequest::Load& load) {
+  SENNIT_ASSIGN_OR_RETURN(const Precision precision, ParsePrecision(load.precision()));
+  return Partition{.nodes = {load.nodes().begin(), load.nodes().end()},
+                   .inputs = {load.inputs().begin(), load.inputs().end()},
+                   .outputs = {load.outputs().begin(), load.outputs().end()},
+                   .execution = {precision, load.winograd()}};
+}
+
 wire::Tensor ToWire(const Tensor& tensor) {
   wire::Tensor message;
   message.set_type(static_cast<int>(tensor.type()));

@@ -1,4 +1,4 @@
-// Statuses and tensors as the messages of proto/worker.proto.
+// Statuses, partitions and tensors as the messages of proto/worker.proto.
 #pragma once
 
 #include <memory>
@@ -6,6 +6,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "proto/worker.pb.h"
 #include "scheduler/ipc/shared_region.h"
+#include "scheduler/partition/partition.h"
 
 namespace sennit {
 
@@ -13,6 +14,9 @@ using RegionsById = absl::flat_hash_map<RegionId, std::shared_ptr<SharedRegion>>
 
 wire::Status ToWire(const absl::Status& status);
 absl::Status FromWire(const wire::Status& message);
+
+wire::ControlRequest::Load ToWire(uint64_t id, const Partition& partition);
+absl::StatusOr<Partition> FromWire(const wire::ControlRequest::Load& load);
 
 // Refers to the elements if they lie in a region, and otherwise copies them.
 wire::Tensor ToWire(const Tensor& tensor);

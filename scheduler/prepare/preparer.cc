@@ -1,28 +1,10 @@
 #include "scheduler/prepare/preparer.h"
 
-#include <cerrno>
-#include <cstdlib>
-
 #include "scheduler/ipc/child_process.h"
 #include "scheduler/ipc/wire.h"
 
 namespace sennit {
 namespace {
-
-std::filesystem::path UserCacheDir() {
-  const char* cache = std::getenv("XDG_CACHE_HOME");
-  if (cache != nullptr && cache[0] == '/') return std::filesystem::path(cache) / "sennit";
-  const char* home = std::getenv("HOME");
-  return home != nullptr && home[0] == '/' ? std::filesystem::path(home) / ".cache/sennit" : "";
-}
-
-absl::Status MakeWritableFolder(const std::filesystem::path& folder) {
-  std::error_code error;
-  std::filesystem::create_directories(folder, error);
-  errno = error.value();
-  if (!error && access(folder.c_str(), W_OK | X_OK) == 0) return absl::OkStatus();
-  return SystemError("using the cache folder " + folder.string());
-}
 
 absl::Status ExplainPrepareExit(const ProcessExit& exit, const PrepareOptions& options) {
   if (exit.status == kOutOfMemoryExit) {
@@ -37,23 +19,8 @@ absl::Status ExplainPrepareExit(const ProcessExit& exit, const PrepareOptions& o
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Preparer>> Preparer::Create(PrepareOptions options) {
-  const bool chosen = !options.cache_dir.empty();
-  if (!chosen) options.cache_dir = UserCacheDir();
-  absl::Status usable = MakeWritableFolder(options.cache_dir);
-  if (!usable.ok()) {
-    if (chosen) return usable;
-    // A container's user often has no home.
-    std::error_code ignored;
-    std::string folder = std::filesystem::temp_directory_path(ignored) / "sennit-cache-XXXXXX";
-    if (mkdtemp(folder.data()) == nullptr) return SystemError("creating a cache folder");
-    options.cache_dir = folder;
-  }
-  return std::unique_ptr<Preparer>(new Preparer(std::move(options), !usable.ok()));
-}
-
-Preparer::~Preparer() {
-  std::error_code ignored;
-  if (temporary_cache_) std::filesystem::remove_all(options_.cache_dir, ignored);
+  SENNIT_ASSIGN_OR_RETURN(auto folder, CacheFolder::Open(options.cache_dir));
+  return std::unique_ptr<Preparer>(new Preparer(std::move(options), std::move(folder)));
 }
 
 absl::StatusOr<PreparedModel> Preparer::Prepare(const std::filesystem::path& file,
@@ -62,7 +29,7 @@ absl::StatusOr<PreparedModel> Preparer::Prepare(const std::filesystem::path& fil
   wire::PrepareRequest request;
   request.set_model_path(file.string());
   for (const std::string& pass : model.disabled_passes) request.add_disabled_passes(pass);
-  request.set_cache_dir(options_.cache_dir.string());
+  request.set_cache_dir(folder_->path().string());
   request.set_cache_bytes(options_.cache_bytes);
   request.set_memory_bytes(options_.memory_bytes);
 

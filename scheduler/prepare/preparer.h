@@ -6,6 +6,7 @@
 #include <stop_token>
 
 #include "scheduler/options.h"
+#include "scheduler/prepare/cache_folder.h"
 #include "scheduler/prepare/prepared_model.h"
 
 namespace sennit {
@@ -18,9 +19,6 @@ class Preparer {
  public:
   // Fails if the cache folder cannot be written.
   static absl::StatusOr<std::unique_ptr<Preparer>> Create(PrepareOptions options);
-  Preparer(const Preparer&) = delete;
-  Preparer& operator=(const Preparer&) = delete;
-  ~Preparer();
 
   // Besides the model's own errors: RESOURCE_EXHAUSTED past the memory limit, DEADLINE_EXCEEDED
   // past the time limit, INTERNAL if the child crashes, and UNAVAILABLE on `stop`.
@@ -29,11 +27,11 @@ class Preparer {
                                         const std::stop_token& stop = {}) const;
 
  private:
-  Preparer(PrepareOptions options, bool temporary_cache)
-      : options_(std::move(options)), temporary_cache_(temporary_cache) {}
+  Preparer(PrepareOptions options, std::unique_ptr<CacheFolder> folder)
+      : options_(std::move(options)), folder_(std::move(folder)) {}
 
   const PrepareOptions options_;
-  const bool temporary_cache_;
+  const std::unique_ptr<CacheFolder> folder_;
 };
 
 }  // namespace sennit

@@ -79,13 +79,7 @@ class LocalTransport final : public Transport {
   absl::StatusOr<LoadReport> Load(PartitionId id, const PreparedModel& model,
                                   const Partition& partition) override {
     wire::ControlRequest request;
-    wire::ControlRequest::Load& load = *request.mutable_load();
-    load.set_partition(id);
-    load.mutable_nodes()->Add(partition.nodes.begin(), partition.nodes.end());
-    load.mutable_inputs()->Add(partition.inputs.begin(), partition.inputs.end());
-    load.mutable_outputs()->Add(partition.outputs.begin(), partition.outputs.end());
-    load.set_precision(std::string(ToString(partition.execution.precision)));
-    load.set_winograd(partition.execution.winograd);
+    *request.mutable_load() = ToWire(id, partition);
     SENNIT_ASSIGN_OR_RETURN(const wire::ControlReply reply, Call(request, FilesOf(model)));
     return LoadReport{.arena_bytes = reply.arena_bytes()};
   }

@@ -22,7 +22,7 @@ struct RemoteWorker {
 
 // `Start` ignores its setup, and reads the TLS files anew. It fails with UNAVAILABLE if the worker
 // cannot be reached, drains or fails the TLS handshake, with FAILED_PRECONDITION if it is another
-// build, and with INVALID_ARGUMENT if the TLS files are bad. `RunOrder::threads` is ignored too.
+// version, and with INVALID_ARGUMENT if the TLS files are bad. `RunOrder::threads` is ignored too.
 std::unique_ptr<Transport> MakeRemoteTransport(RemoteWorker worker);
 
 }  // namespace sennit

@@ -124,11 +124,7 @@ absl::Status Control(WorkerHost& host, const wire::ControlRequest& request,
     return absl::OkStatus();
   }
   const wire::ControlRequest::Load& load = request.load();
-  SENNIT_ASSIGN_OR_RETURN(const Precision precision, ParsePrecision(load.precision()));
-  const Partition partition{.nodes = {load.nodes().begin(), load.nodes().end()},
-                            .inputs = {load.inputs().begin(), load.inputs().end()},
-                            .outputs = {load.outputs().begin(), load.outputs().end()},
-                            .execution = {precision, load.winograd()}};
+  SENNIT_ASSIGN_OR_RETURN(const Partition partition, FromWire(load));
   SENNIT_ASSIGN_OR_RETURN(const LoadReport report, host.Load(load.partition(), model, partition));
   reply.set_arena_bytes(report.arena_bytes);
   return absl::OkStatus();

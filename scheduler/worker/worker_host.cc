@@ -3,6 +3,38 @@
 #include <malloc.h>
 
 namespace sennit {
+namespace {
+
+// A partition may have come over the network.
+absl::Status CheckPartitionOf(const Graph& graph, const Partition& partition) {
+  const auto exists = [&](ValueId value) { return value >= 0 && value < std::ssize(graph.values); };
+  std::vector<bool> defined(graph.values.size());
+  const auto readable = [&](ValueId value) {
+    return exists(value) && (defined[value] || graph.info(value).constant);
+  };
+  for (const ValueId value : partition.inputs) {
+    if (!exists(value)) return Invalid("a partition's input %d is not in the graph", value);
+    defined[value] = true;
+  }
+  int32_t last = -1;
+  for (const int32_t position : partition.nodes) {
+    if (position <= std::exchange(last, position) || position >= std::ssize(graph.nodes)) {
+      return Invalid("a partition's node %d is out of order, or not in the graph", position);
+    }
+    const Node& node = graph.nodes[position];
+    for (const ValueId value : node.inputs) {
+      if (value == kNoValue || readable(value)) continue;
+      return Invalid("a partition lacks an input of %s", Describe(node));
+    }
+    for (const ValueId value : node.outputs) defined[value] = true;
+  }
+  for (const ValueId value : partition.outputs) {
+    if (!readable(value)) return Invalid("a partition does not compute its output %d", value);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
 
 absl::StatusOr<std::unique_ptr<WorkerHost>> WorkerHost::Create(const WorkerSetup& setup,
                                                                const BackendFactory& make_backend) {
@@ -29,6 +61,7 @@ absl::StatusOr<std::vector<std::string>> WorkerHost::Survey(const PreparedModel&
 absl::StatusOr<LoadReport> WorkerHost::Load(PartitionId id, const PreparedModel& model,
                                             const Partition& partition) {
   SENNIT_ASSIGN_OR_RETURN(const Graph graph, model.Import());
+  SENNIT_RETURN_IF_ERROR(CheckPartitionOf(graph, partition));
   absl::StatusOr<std::shared_ptr<const Executable>> executable = Lower(id, graph, partition);
   if (!executable.ok()) {
     Unload(id);

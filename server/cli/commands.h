@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "scheduler/worker/listener.h"
 #include "server/cli/inputs.h"
 #include "server/cli/outputs.h"
 #include "server/server.h"
@@ -18,6 +19,8 @@ namespace sennit::cli {
 
 // Returns after SIGTERM or SIGINT, once accepted requests are answered.
 absl::Status Serve(server::ServerOptions options);
+// A remote worker. Returns after the same signals, once it has drained.
+absl::Status Listen(ListenerOptions options);
 
 struct DeployOptions {
   std::filesystem::path file;

@@ -12,6 +12,7 @@
 #include "client/client.h"
 #include "graph/core/status.h"
 #include "graph/passes/optimise.h"
+#include "scheduler/ipc/child_process.h"
 #include "scheduler/worker/entry_points.h"
 #include "server/cli/bench.h"
 #include "server/cli/commands.h"
@@ -56,12 +57,18 @@ void OnChosenWithClient(CLI::App& command, Action& chosen,
 }
 
 void AddEngineFlags(CLI::App& command, std::string& backend, int& threads,
-                    std::filesystem::path& cache_dir, Precision& precision) {
+                    std::filesystem::path& cache_dir) {
   command.add_option("--backend", backend, "What computes")
       ->capture_default_str()
       ->check(CLI::IsMember({"auto", "cpu", "reference"}));
   command.add_option("--threads", threads, "Cores to use in all (default: every one)")
       ->check(Positive());
+  command.add_option("--cache-dir", cache_dir, "Keeps prepared models (default: ~/.cache/sennit)")
+      ->type_name("DIR")
+      ->envname("SENNIT_CACHE_DIR");
+}
+
+void AddPrecisionFlag(CLI::App& command, Precision& precision) {
   command
       .add_option_function<std::string>(
           "--precision",
@@ -72,9 +79,6 @@ void AddEngineFlags(CLI::App& command, std::string& backend, int& threads,
           },
           "The least that an FP32 model's products are computed in (default: f32)")
       ->type_name("f32|bf16|f16");
-  command.add_option("--cache-dir", cache_dir, "Keeps prepared models (default: ~/.cache/sennit)")
-      ->type_name("DIR")
-      ->envname("SENNIT_CACHE_DIR");
 }
 
 void AddInputFlags(CLI::App& command, InputOptions& inputs) {
@@ -117,6 +121,23 @@ size_t ParseWorkerMemory(const std::string& text) {
   throw CLI::ValidationError("--worker-memory", "expected a size such as 512M or 2GiB");
 }
 
+void AddWorkerMemoryFlag(CLI::App& command, size_t& bytes) {
+  command
+      .add_option_function<std::string>(
+          "--worker-memory", [&bytes](const std::string& text) { bytes = ParseWorkerMemory(text); },
+          "Each worker's budget, such as 512M or 2GiB (default: no limit)")
+      ->type_name("SIZE");
+}
+
+// Lets SENNIT_GRPC_PORT stand for --grpc-port, and so for every flag that `command` has by now.
+void ReadFlagsFromEnvironment(CLI::App& command) {
+  for (CLI::Option* option : command.get_options()) {
+    if (option == command.get_help_ptr()) continue;
+    option->envname("SENNIT_" + absl::AsciiStrToUpper(
+                                    absl::StrReplaceAll(option->get_single_name(), {{"-", "_"}})));
+  }
+}
+
 void AddServe(CLI::App& app, Action& chosen) {
   CLI::App& command = *app.add_subcommand("serve", "Serve a model repository");
   const auto options = std::make_shared<server::ServerOptions>();
@@ -141,7 +162,8 @@ void AddServe(CLI::App& app, Action& chosen) {
                   "Most rows in one run of a model (default: to suit the model's cost)")
       ->check(Positive());
   AddEngineFlags(command, options->scheduler.backends.front(), options->scheduler.threads,
-                 options->scheduler.prepare.cache_dir, options->models.execution.precision);
+                 options->scheduler.prepare.cache_dir);
+  AddPrecisionFlag(command, options->models.execution.precision);
   command
       .add_option_function<std::string>(
           "--partitions",
@@ -152,20 +174,29 @@ void AddServe(CLI::App& app, Action& chosen) {
           },
           "Cut each model into at most N stages; auto cuts only where it must")
       ->type_name("auto|N");
-  command
-      .add_option_function<std::string>(
-          "--worker-memory",
-          [options](const std::string& text) {
-            options->scheduler.worker_memory = ParseWorkerMemory(text);
-          },
-          "Each worker's budget, such as 512M or 2GiB (default: no limit)")
-      ->type_name("SIZE");
-  for (CLI::Option* option : command.get_options()) {
-    if (option == command.get_help_ptr()) continue;
-    option->envname("SENNIT_" + absl::AsciiStrToUpper(
-                                    absl::StrReplaceAll(option->get_single_name(), {{"-", "_"}})));
-  }
+  AddWorkerMemoryFlag(command, options->scheduler.worker_memory);
+  ReadFlagsFromEnvironment(command);
   OnChosen(command, chosen, [options] { return Serve(*options); });
+}
+
+void AddWorker(CLI::App& app, Action& chosen) {
+  CLI::App& command = *app.add_subcommand("worker", "Compute for servers on other machines");
+  const auto options = std::make_shared<ListenerOptions>();
+  command
+      .add_option("--listen", options->address, "Where servers reach it; port 0 picks a free one")
+      ->type_name("HOST:PORT")
+      ->required();
+  AddEngineFlags(command, options->backend, options->threads, options->cache_dir);
+  AddWorkerMemoryFlag(command, options->memory_bytes);
+  command.add_option("--tls-cert", options->tls.certificate, "Its certificate, in PEM format")
+      ->type_name("FILE");
+  command.add_option("--tls-key", options->tls.key, "That certificate's key")->type_name("FILE");
+  command
+      .add_option("--tls-ca", options->tls.authority, "Must have signed the servers' certificates")
+      ->type_name("FILE");
+  command.add_flag("--insecure", options->insecure, "Listen beyond loopback without TLS");
+  ReadFlagsFromEnvironment(command);
+  OnChosen(command, chosen, [options] { return Listen(*options); });
 }
 
 void AddDeploy(CLI::App& app, Action& chosen) {
@@ -216,8 +247,8 @@ void AddRun(CLI::App& app, Action& chosen) {
       ->required();
   AddTensorFlags(command, options->inputs, options->outputs);
   AddLabelsFlag(command, options->labels);
-  AddEngineFlags(command, options->backend, options->threads, options->cache_dir,
-                 options->model.execution.precision);
+  AddEngineFlags(command, options->backend, options->threads, options->cache_dir);
+  AddPrecisionFlag(command, options->model.execution.precision);
   command.add_flag_callback(
       "--no-winograd", [options] { options->model.execution.winograd = false; },
       "Convolve directly, for inputs with infinities or extreme outliers");
@@ -280,8 +311,7 @@ int Main(int argc, char** argv) {
   AddExplain(app, chosen);
   AddRun(app, chosen);
   AddBench(app, chosen);
-  OnChosen(*app.add_subcommand("worker", "A worker process, which `serve` starts"), chosen,
-           [] { return LocalWorkerMain(); });
+  AddWorker(app, chosen);
   // An empty group hides it.
   OnChosen(*app.add_subcommand("prepare")->group(""), chosen, PrepareMain);
   try {
@@ -307,5 +337,9 @@ int Main(int argc, char** argv) {
 int main(int argc, char** argv) {
   // The distribution's Abseil checks the order of gRPC's locks even in release builds.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+  // A worker process inherits its parent's SENNIT_* variables, which are not meant for it.
+  if (argc == 2 && std::string_view(argv[1]) == "worker" && sennit::ChildProcess::HasParent()) {
+    return sennit::LocalWorkerMain().raw_code();
+  }
   return sennit::cli::Main(argc, argv);
 }

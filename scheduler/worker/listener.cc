@@ -1,0 +1,237 @@
+// The worker's side of proto/worker_service.proto. The far end is transport/remote_transport.cc.
+#include "scheduler/worker/listener.h"
+
+#include <grpcpp/health_check_service_interface.h>
+#include <grpcpp/server.h>
+#include <grpcpp/server_builder.h>
+
+#include <algorithm>
+#include <future>
+
+#include "absl/strings/numbers.h"
+#include "graph/core/status.h"
+#include "proto/worker_service.grpc.pb.h"
+#include "scheduler/cores.h"
+#include "scheduler/prepare/cache_folder.h"
+#include "scheduler/transport/local_transport.h"
+#include "scheduler/transport/tls_credentials.h"
+#include "scheduler/worker/control_call.h"
+#include "scheduler/worker/listen_address.h"
+
+namespace sennit {
+namespace {
+
+// Between the listener and its process.
+constexpr std::chrono::milliseconds kProcessHeartbeat{500};
+// Between attempts to start a process. One that was ready is replaced at once.
+constexpr std::chrono::milliseconds kFirstStartPause{10};
+constexpr std::chrono::milliseconds kLongestStartPause{2000};
+constexpr int kLongestHeartbeatMilliseconds = 60'000;
+// Under a memory limit, little shared memory is kept between batches.
+constexpr size_t kIdleBytesIfLimited = size_t{16} << 20;
+
+std::string MetadataValue(const grpc::ServerContext& context, const char* key) {
+  const auto found = context.client_metadata().find(key);
+  if (found == context.client_metadata().end()) return "";
+  return {found->second.begin(), found->second.end()};
+}
+
+class GrpcListener final : public Listener, private wire::Worker::Service {
+ public:
+  GrpcListener(ListenerOptions options, std::unique_ptr<CacheFolder> folder)
+      : options_(std::move(options)),
+        folder_(std::move(folder)),
+        cache_(folder_->path(), options_.cache_bytes),
+        regions_(std::make_shared<RegionPool>(
+            options_.memory_bytes > 0 ? kIdleBytesIfLimited : RegionPool::kMaxIdleBytes)) {}
+
+  ~GrpcListener() override {
+    if (!server_) return;
+    server_->GetHealthCheckService()->Shutdown();
+    std::unique_lock lock(mutex_);
+    draining_ = true;
+    changed_.notify_all();
+    if (worker_) worker_->Drain();
+    changed_.wait(lock, [&] { return sessions_ == 0; });
+    lock.unlock();
+    // Ending the process ends any load that a call still waits for.
+    supervisor_ = {};
+    server_->Shutdown(std::chrono::system_clock::now());
+    server_.reset();
+  }
+
+  absl::Status Open(const std::string& host,
+                    const std::shared_ptr<grpc::ServerCredentials>& credentials) {
+    grpc::EnableDefaultHealthCheckService(true);
+    grpc::ServerBuilder builder;
+    int port = 0;
+    builder.AddListeningPort(options_.address, credentials, &port);
+    for (const auto& [name, value] : ConnectionSettings()) builder.AddChannelArgument(name, value);
+    // By default a second worker would share the port, and get half of the connections.
+    builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+    builder.RegisterService(this);
+    server_ = builder.BuildAndStart();
+    if (!server_) {
+      return Error(absl::StatusCode::kFailedPrecondition,
+                   "cannot listen on %s; choose a free port, and an address of this machine",
+                   options_.address);
+    }
+    address_ = absl::StrFormat("%s:%d", host, port);
+    server_->GetHealthCheckService()->SetServingStatus(false);
+    std::future<absl::Status> started = first_start_.get_future();
+    supervisor_ = std::jthread([this](const std::stop_token& stop) { Supervise(stop); });
+    return WithContext(started.get(), "starting a worker");
+  }
+
+  std::string address() const override { return address_; }
+
+ private:
+  using SessionStream = grpc::ServerReaderWriter<wire::Frame, wire::Frame>;
+
+  grpc::Status Session(grpc::ServerContext* context, SessionStream* stream) override {
+    const std::string version = MetadataValue(*context, kVersionKey);
+    if (version != WorkerVersion()) {
+      return {grpc::StatusCode::FAILED_PRECONDITION,
+              absl::StrFormat("the worker is Sennit %s, and the front end is %s; they must match",
+                              WorkerVersion(), version.empty() ? "unknown" : version)};
+    }
+    int milliseconds = 0;
+    if (!absl::SimpleAtoi(MetadataValue(*context, kHeartbeatKey), &milliseconds) ||
+        milliseconds < 1 || milliseconds > kLongestHeartbeatMilliseconds) {
+      return {grpc::StatusCode::FAILED_PRECONDITION, "heartbeats must be 1 ms to 1 minute apart"};
+    }
+    const std::chrono::milliseconds interval(milliseconds);
+
+    std::unique_lock lock(mutex_);
+    // After a crash front ends are back before the process is. They wait for twice this long.
+    changed_.wait_for(lock, 5 * interval, [&] { return worker_ || draining_; });
+    if (draining_) return {grpc::StatusCode::UNAVAILABLE, "the worker is draining"};
+    if (!worker_) return {grpc::StatusCode::UNAVAILABLE, "the worker is starting"};
+    const std::shared_ptr<SharedWorker> worker = worker_;
+    ++sessions_;
+    lock.unlock();
+
+    const std::string peer = context->peer();
+    options_.log(absl::StrFormat("front end %s joined", peer));
+    Link link(*stream, *context, interval);
+    const SessionId id = worker->Join(link);
+    const absl::Status end = AcceptBatches(link, *worker, id);
+    link.HangUp();
+    worker->Leave(id);
+    options_.log(absl::StrFormat("front end %s left: %s", peer, end.message()));
+
+    lock.lock();
+    --sessions_;
+    changed_.notify_all();
+    lock.unlock();
+    return grpc::Status::OK;
+  }
+
+  // Until the session ends.
+  absl::Status AcceptBatches(Link& link, SharedWorker& worker, SessionId id) {
+    // Elements go from the wire to where the process will read them.
+    const auto allocate = [&](size_t size) -> absl::StatusOr<std::shared_ptr<Buffer>> {
+      if (size <= kMaxInlineBytes) return Buffer::Allocate(size);
+      return regions_->Borrow(size);
+    };
+    wire::Frame frame;
+    while (true) {
+      SENNIT_RETURN_IF_ERROR(link.Receive(frame));
+      if (!frame.has_batch()) return link.RejectPeer("a frame out of place");
+      absl::StatusOr<std::vector<Tensor>> inputs =
+          link.ReceiveTensors(frame, allocate, options_.memory_bytes);
+      if (absl::IsUnavailable(inputs.status())) return inputs.status();
+      worker.Run(id, frame.batch(), std::move(inputs));
+    }
+  }
+
+  grpc::Status Control(grpc::ServerContext* context, ControlCallStream* stream) override {
+    std::unique_lock lock(mutex_);
+    const std::shared_ptr<SharedWorker> worker = worker_;
+    lock.unlock();
+    if (worker) AnswerControlCall(*context, *stream, *worker, cache_);
+    return grpc::Status::OK;
+  }
+
+  void Supervise(const std::stop_token& stop) {
+    absl::StatusOr<std::shared_ptr<SharedWorker>> worker = StartProcess(stop);
+    if (!worker.ok()) return first_start_.set_value(worker.status());
+    Publish(*worker);
+    first_start_.set_value(absl::OkStatus());
+    for (std::chrono::milliseconds pause{0};;) {
+      const absl::Status cause = worker.ok() ? (*worker)->Serve(stop).cause : worker.status();
+      Publish(nullptr);
+      if (stop.stop_requested()) return;
+      options_.log(absl::StrFormat("restarting the worker process: %s", cause.message()));
+      pause = worker.ok() ? std::chrono::milliseconds(0)
+                          : std::clamp(2 * pause, kFirstStartPause, kLongestStartPause);
+      std::unique_lock lock(mutex_);
+      changed_.wait_for(lock, stop, pause, [] { return false; });
+      lock.unlock();
+      worker = StartProcess(stop);
+      if (worker.ok()) Publish(*worker);
+    }
+  }
+
+  absl::StatusOr<std::shared_ptr<SharedWorker>> StartProcess(const std::stop_token& stop) const {
+    const WorkerSetup setup{.backend = options_.backend,
+                            .threads = options_.threads > 0 ? options_.threads : AvailableCores(),
+                            .memory_bytes = options_.memory_bytes};
+    std::unique_ptr<Transport> transport =
+        MakeLocalTransport(options_.worker_command, kProcessHeartbeat, regions_);
+    SENNIT_ASSIGN_OR_RETURN(const WorkerIdentity identity, transport->Start(setup, stop));
+    wire::Frame::Welcome welcome;
+    welcome.set_pid(getpid());
+    welcome.set_backend(identity.backend);
+    welcome.set_threads(setup.threads);
+    welcome.set_memory_bytes(setup.memory_bytes);
+    return std::make_shared<SharedWorker>(std::move(transport), std::move(welcome));
+  }
+
+  void Publish(std::shared_ptr<SharedWorker> worker) {
+    server_->GetHealthCheckService()->SetServingStatus(worker != nullptr);
+    const std::lock_guard lock(mutex_);
+    worker_ = std::move(worker);
+    changed_.notify_all();
+  }
+
+  const ListenerOptions options_;
+  const std::unique_ptr<CacheFolder> folder_;
+  const ExcerptCache cache_;
+  const std::shared_ptr<RegionPool> regions_;
+  std::string address_;
+  std::promise<absl::Status> first_start_;
+
+  std::mutex mutex_;
+  std::condition_variable_any changed_;
+  // Null between two lives.
+  std::shared_ptr<SharedWorker> worker_;
+  int sessions_ = 0;
+  bool draining_ = false;
+
+  std::unique_ptr<grpc::Server> server_;
+  std::jthread supervisor_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Listener>> Listener::Start(ListenerOptions options) {
+  SENNIT_ASSIGN_OR_RETURN(const ListenAddress address, ParseListenAddress(options.address));
+  const TlsFiles& tls = options.tls;
+  if (!tls.empty() && (tls.certificate.empty() || tls.key.empty() || tls.authority.empty())) {
+    return Invalid("mutual TLS needs all of --tls-cert, --tls-key and --tls-ca");
+  }
+  if (tls.empty() && !address.loopback && !options.insecure) {
+    return Error(absl::StatusCode::kFailedPrecondition,
+                 "anyone who can reach %s could use this worker and read its tensors; give "
+                 "--tls-cert, --tls-key and --tls-ca, or --insecure on a network that you trust",
+                 options.address);
+  }
+  SENNIT_ASSIGN_OR_RETURN(const auto credentials, ServerCredentialsFrom(tls));
+  SENNIT_ASSIGN_OR_RETURN(auto folder, CacheFolder::Open(options.cache_dir));
+  auto listener = std::make_unique<GrpcListener>(std::move(options), std::move(folder));
+  SENNIT_RETURN_IF_ERROR(listener->Open(address.host, credentials));
+  return listener;
+}
+
+}  // namespace sennit
