@@ -97,6 +97,8 @@ class Client {
     std::string backend;
     // "ready" for a healthy worker.
     std::string state;
+    // "IP:PORT". Empty for a local worker.
+    std::string address;
   };
 
   class Stream;

@@ -163,7 +163,8 @@ absl::StatusOr<std::vector<Client::WorkerStatus>> Client::ListWorkers() const {
   SENNIT_RETURN_IF_ERROR(FromGrpc(connection_->management->ListWorkers(&context, {}, &response)));
   std::vector<WorkerStatus> workers;
   for (const auto& worker : response.workers()) {
-    workers.push_back({worker.id(), worker.pid(), worker.backend(), worker.state()});
+    workers.push_back(
+        {worker.id(), worker.pid(), worker.backend(), worker.state(), worker.address()});
   }
   return workers;
 }

@@ -1,10 +1,12 @@
 #include "scheduler/observer.h"
 
+#include <array>
+
 namespace sennit {
 
 std::string_view ToString(WorkerState state) {
-  if (state == WorkerState::kReady) return "ready";
-  return state == WorkerState::kStarting ? "starting" : "restarting";
+  constexpr std::array kNames = {"starting", "ready", "restarting", "unreachable", "draining"};
+  return kNames.at(static_cast<size_t>(state));
 }
 
 }  // namespace sennit

@@ -16,13 +16,17 @@ enum class WorkerState : uint8_t {
   kReady,
   // Lost, and waiting to be started again.
   kRestarting,
+  // Remote, and not connected.
+  kUnreachable,
+  // Remote, and finishing its batches before it leaves.
+  kDraining,
 };
 
-// "starting", "ready" or "restarting".
+// "starting", "ready", "restarting", "unreachable" or "draining".
 std::string_view ToString(WorkerState state);
 
 struct WorkerInfo {
-  // From 0. A restarted worker keeps its id.
+  // From 0. A restarted worker keeps its id. That of a remote one that left is used again.
   int id = 0;
   // 0 while there is no process.
   int pid = 0;
@@ -31,6 +35,8 @@ struct WorkerInfo {
   int64_t restarts = 0;
   // Batches that it has been sent and has not answered.
   int running = 0;
+  // "IP:PORT". Empty for a local worker.
+  std::string address;
 };
 
 // One run of one partition on one worker.
@@ -51,6 +57,15 @@ class Observer {
   virtual void OnWorkerReady(const WorkerInfo& /*worker*/) {}
   // `worker.running` batches were lost with it.
   virtual void OnWorkerLost(const WorkerInfo& /*worker*/, const absl::Status& /*cause*/) {}
+  // A remote worker has drained.
+  virtual void OnWorkerLeft(const WorkerInfo& /*worker*/) {}
+  // Attempts go on, for both. Only the first failure in a row with the same cause is reported.
+  virtual void OnWorkerUnreachable(const WorkerInfo& /*worker*/, const absl::Status& /*cause*/) {}
+  virtual void OnLookupFailed(const absl::Status& /*cause*/) {}
+  // OK: a loaded model can run again. An error: a part of it has no worker, and none can take it.
+  virtual void OnModelAvailability(std::string_view /*model*/, const absl::Status& /*status*/) {}
+  // `Scheduler::ready` may have changed.
+  virtual void OnReadinessChange() {}
   virtual void OnBatchDone(const BatchReport& /*batch*/) {}
 };
 

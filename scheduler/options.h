@@ -10,12 +10,15 @@
 #include <string>
 #include <vector>
 
+#include "absl/status/statusor.h"
 #include "graph/core/execution_options.h"
+#include "scheduler/transport/tls.h"
 
 namespace sennit {
 
 class Observer;
 class Transport;
+struct RemoteWorker;
 
 // How to start a child process. All else that it needs arrives over an inherited socket.
 struct Command {
@@ -37,12 +40,27 @@ struct PrepareOptions {
   std::chrono::milliseconds time_limit = std::chrono::minutes(10);
 };
 
+// Workers that were started elsewhere. Each has its own backend, cores and memory budget.
+struct RemoteOptions {
+  // "HOST:PORT" or "[IPV6]:PORT". Every address that a host has is one worker.
+  std::vector<std::string> names;
+  TlsFiles tls;
+  std::chrono::milliseconds lookup_interval = std::chrono::seconds(2);
+  // How long requests and loads wait while no worker can take their model.
+  std::chrono::milliseconds patience = std::chrono::seconds(30);
+  // A host's IP addresses. By default the system's resolver. A call may outlast the scheduler.
+  std::function<absl::StatusOr<std::vector<std::string>>(const std::string& host)> resolve;
+  // By default `MakeRemoteTransport`.
+  std::function<std::unique_ptr<Transport>(const RemoteWorker& worker)> make_transport;
+};
+
 struct SchedulerOptions {
-  // 0: one for each core, at most 4.
+  // Local ones. 0: none if there are remote ones, else one for each core, at most 4.
   int workers = 0;
-  // The cores that all workers use together. 0: as many as affinity and the cgroup quota allow.
+  // The cores that all local workers use together. 0: as many as affinity and the cgroup quota
+  // allow.
   int threads = 0;
-  // What each worker may take for weights, arenas and tensors. 0: no limit.
+  // What each local worker may take for weights, arenas and tensors. 0: no limit.
   size_t worker_memory = 0;
   // Worker i gets backend i modulo their number.
   std::vector<std::string> backends = {"auto"};
@@ -52,6 +70,7 @@ struct SchedulerOptions {
   std::chrono::milliseconds heartbeat_interval{500};
   // Makes the link to each worker. By default that is a process started with `worker_command`.
   std::function<std::unique_ptr<Transport>()> make_transport;
+  RemoteOptions remote;
   PrepareOptions prepare;
   // Unanswered requests for one model, past which `Infer` refuses at once.
   size_t max_pending_requests = 1024;

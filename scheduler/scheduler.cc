@@ -8,8 +8,9 @@
 #include <mutex>
 
 #include "scheduler/cores.h"
-#include "scheduler/dispatch/deployed_model.h"
+#include "scheduler/fleet/deployed_model.h"
 #include "scheduler/prepare/preparer.h"
+#include "scheduler/transport/tls_credentials.h"
 
 namespace sennit {
 namespace {
@@ -27,7 +28,15 @@ absl::Status ResolveDefaults(SchedulerOptions& options) {
     return Invalid("the number of threads is %d; the most is %d", options.threads, kMostThreads);
   }
   if (options.backends.empty()) return Invalid("no backend is named");
-  if (options.workers == 0) options.workers = std::min(AvailableCores(), kMostDefaultWorkers);
+  const TlsFiles& tls = options.remote.tls;
+  if (!tls.empty() && (tls.certificate.empty() || tls.key.empty() || tls.authority.empty())) {
+    return Invalid("TLS to workers needs all three of a certificate, its key and an authority");
+  }
+  // They are read again for each connection, but a mistake should not wait for one.
+  if (!tls.empty()) SENNIT_RETURN_IF_ERROR(ChannelCredentialsFrom(tls).status());
+  if (options.workers == 0 && options.remote.names.empty()) {
+    options.workers = std::min(AvailableCores(), kMostDefaultWorkers);
+  }
   if (options.threads == 0) options.threads = AvailableCores();
   static Observer deaf;
   if (options.observer == nullptr) options.observer = &deaf;
@@ -63,15 +72,17 @@ struct Scheduler::Parts {
 
 absl::StatusOr<std::unique_ptr<Scheduler>> Scheduler::Start(SchedulerOptions options) {
   SENNIT_RETURN_IF_ERROR(ResolveDefaults(options));
+  std::vector<WorkerName> names;
+  for (const std::string& text : options.remote.names) {
+    SENNIT_ASSIGN_OR_RETURN(names.emplace_back(), WorkerName::Parse(text));
+  }
   RaiseOpenFileLimit();
   auto parts = std::make_unique<Parts>();
   SENNIT_ASSIGN_OR_RETURN(parts->preparer, Preparer::Create(options.prepare));
-  parts->fleet = std::make_shared<Fleet>(options);
+  parts->fleet = std::make_shared<Fleet>(options, names);
   parts->threads = options.threads;
   std::unique_ptr<Scheduler> scheduler(new Scheduler(std::move(parts)));
-  for (const auto& supervisor : scheduler->parts_->fleet->supervisors) {
-    SENNIT_RETURN_IF_ERROR(supervisor->WaitUntilReady());
-  }
+  SENNIT_RETURN_IF_ERROR(scheduler->parts_->fleet->roster.WaitForLocalWorkers());
   return scheduler;
 }
 
@@ -91,17 +102,13 @@ absl::StatusOr<Tensor> Scheduler::AllocateTensor(DataType type, Shape shape) {
   return parts_->fleet->regions->Allocate(type, std::move(shape));
 }
 
-std::vector<WorkerInfo> Scheduler::workers() const {
-  std::vector<WorkerInfo> workers;
-  for (const auto& supervisor : parts_->fleet->supervisors) workers.push_back(supervisor->info());
-  return workers;
-}
+std::vector<WorkerInfo> Scheduler::workers() const { return parts_->fleet->roster.List(); }
 
 int Scheduler::threads() const { return parts_->threads; }
 
 bool Scheduler::ready() const {
   const std::vector<WorkerInfo> all = workers();
-  return parts_->fleet->dispatcher.accepting() &&
+  return parts_->fleet->dispatcher.accepting() && parts_->fleet->placer.serving() &&
          std::any_of(all.begin(), all.end(),
                      [](const WorkerInfo& worker) { return worker.state == WorkerState::kReady; });
 }
@@ -111,8 +118,8 @@ void Scheduler::Shutdown(std::chrono::milliseconds grace) {
     Fleet& fleet = *parts_->fleet;
     parts_->stop_loads.request_stop();
     fleet.dispatcher.Drain(grace);
-    for (const auto& supervisor : fleet.supervisors) supervisor->RequestStop();
-    for (const auto& supervisor : fleet.supervisors) supervisor->Join();
+    fleet.placer.Stop();
+    fleet.roster.Stop();
     fleet.dispatcher.FailRemaining();
   });
 }

@@ -76,11 +76,11 @@ class Model {
   virtual ~Model() = default;
 
   virtual const Signature& signature() const = 0;
-  // In an order in which they can run.
-  virtual const std::vector<PartitionInfo>& partitions() const = 0;
+  // In an order in which they can run. They change as workers come and go.
+  virtual std::vector<PartitionInfo> partitions() const = 0;
   // Why requests never share a run. Empty if they can.
   virtual const std::string& batching_obstacle() const = 0;
-  // Every partition is on a ready worker. If not, requests wait for one to come back.
+  // Every partition is on a ready worker. If not, requests wait for one, for a limited time.
   virtual bool ready() const = 0;
   // Accepted and not yet answered.
   virtual size_t pending_requests() const = 0;
@@ -95,7 +95,7 @@ class Model {
 // Thread-safe. Models and tensors may outlive it.
 class Scheduler {
  public:
-  // Returns once every worker is ready, or with the reason why one could not start.
+  // Returns once every local worker is ready, or with the reason why one could not start.
   static absl::StatusOr<std::unique_ptr<Scheduler>> Start(SchedulerOptions options);
   // Shuts down with no grace.
   ~Scheduler();
@@ -109,9 +109,9 @@ class Scheduler {
   absl::StatusOr<Tensor> AllocateTensor(DataType type, Shape shape);
 
   std::vector<WorkerInfo> workers() const;
-  // The cores that are handed out to batches.
+  // The cores that are handed out to local batches.
   int threads() const;
-  // A worker is ready, and shutdown has not begun.
+  // A worker is ready, so is a model if any is loaded, and shutdown has not begun.
   bool ready() const;
 
   // Refuses new requests and loads, gives accepted requests `grace` to finish, fails the rest with

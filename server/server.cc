@@ -31,14 +31,19 @@ absl::Status CheckRepositoryFolder(const std::filesystem::path& folder) {
       folder.string(), error.message());
 }
 
-// Loads the stored models, and from then on keeps gRPC's health in step with the workers.
-void TrackReadiness(const std::stop_token& stop, Repository& repository, Monitor& monitor,
-                    GrpcEndpoint& grpc) {
+// Loads the stored models once there is a worker, and from then on keeps gRPC's health in step.
+void TrackReadiness(const std::stop_token& stop, const Scheduler& scheduler, Repository& repository,
+                    Monitor& monitor, GrpcEndpoint& grpc) {
+  while (!scheduler.ready() && monitor.WaitForReadinessChange(stop)) {
+  }
   repository.LoadAll(stop);
   if (stop.stop_requested()) return;
   grpc.ReportHealth(repository.ready());
   LogInfo(absl::StrFormat("ready, serving %d model(s)", repository.served().size()));
-  while (monitor.WaitForWorkerChange(stop)) grpc.ReportHealth(repository.ready());
+  const std::jthread retries([&] {
+    while (monitor.WaitForRemoteWorker(stop)) repository.LoadThoseShortOfWorkers(stop);
+  });
+  while (monitor.WaitForReadinessChange(stop)) grpc.ReportHealth(repository.ready());
 }
 
 }  // namespace
@@ -74,8 +79,8 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(ServerOptions options) {
   LogInfo("listening for gRPC on " + HostPort(options.host, parts->grpc->port()));
   LogInfo("metrics are at http://" + HostPort(options.host, parts->metrics->port()) + "/metrics");
 
-  parts->readiness = std::jthread(TrackReadiness, std::ref(repository), std::ref(parts->monitor),
-                                  std::ref(*parts->grpc));
+  parts->readiness = std::jthread(TrackReadiness, std::cref(scheduler), std::ref(repository),
+                                  std::ref(parts->monitor), std::ref(*parts->grpc));
   return std::unique_ptr<Server>(new Server(std::move(parts)));
 }
 

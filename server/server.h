@@ -23,8 +23,8 @@ struct ServerOptions {
 
 class Server {
  public:
-  // Returns once the workers run and the ports are open. Models load in the background, and the
-  // server is ready when each has been tried.
+  // Returns once the local workers run and the ports are open. Models load in the background, and
+  // the server is ready when each has been tried.
   static absl::StatusOr<std::unique_ptr<Server>> Start(ServerOptions options);
   // Refuses new requests, and answers those it accepted.
   ~Server();

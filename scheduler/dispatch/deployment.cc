@@ -2,10 +2,9 @@
 
 namespace sennit {
 
-Deployment::Deployment(std::string name, PreparedModel prepared, const Graph& graph,
-                       std::span<const PlannedPartition> partitions,
-                       std::span<const std::vector<int>> placement, PartitionId first_id)
-    : name(std::move(name)), prepared(std::move(prepared)) {
+Deployment::Deployment(std::shared_ptr<const PreparedModel> prepared, const Graph& graph,
+                       std::span<const PlannedPartition> partitions, PartitionId first_id)
+    : prepared(std::move(prepared)) {
   std::vector<Slot> slots(graph.values.size());
   const auto write = [&](ValueId value) {
     slots[value] = slot_readers.size();
@@ -20,7 +19,6 @@ Deployment::Deployment(std::string name, PreparedModel prepared, const Graph& gr
   for (size_t index = 0; index < partitions.size(); ++index) {
     Stage stage{.id = first_id + index,
                 .partition = partitions[index].partition,
-                .workers = placement[index],
                 .first_output_slot = slot_readers.size()};
     for (const ValueId value : stage.partition.inputs) stage.input_slots.push_back(read(value));
     for (const ValueId value : stage.partition.outputs) write(value);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <span>
-#include <string>
 #include <vector>
 
 #include "scheduler/partition/partitioner.h"
@@ -13,24 +12,21 @@ namespace sennit {
 // A request keeps its tensors in numbered slots: the model's inputs, then each stage's outputs.
 using Slot = size_t;
 
-// A placed partition.
+// A partition, as workers know it.
 struct Stage {
   PartitionId id = 0;
   Partition partition;
-  std::vector<int> workers;
   std::vector<Slot> input_slots;
   Slot first_output_slot = 0;
 };
 
-// Immutable once made.
+// One way to cut a model. Immutable once made.
 struct Deployment {
-  // `placement` holds the workers of each of `partitions`. Ids count up from `first_id`.
-  Deployment(std::string name, PreparedModel prepared, const Graph& graph,
-             std::span<const PlannedPartition> partitions,
-             std::span<const std::vector<int>> placement, PartitionId first_id);
+  // Ids count up from `first_id`.
+  Deployment(std::shared_ptr<const PreparedModel> prepared, const Graph& graph,
+             std::span<const PlannedPartition> partitions, PartitionId first_id);
 
-  std::string name;
-  PreparedModel prepared;
+  std::shared_ptr<const PreparedModel> prepared;
   std::vector<Stage> stages;
   std::vector<Slot> output_slots;
   // For each slot, how often it appears among stages' inputs and the model's outputs.

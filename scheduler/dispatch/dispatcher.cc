@@ -16,22 +16,61 @@ Dispatcher::Dispatcher(const SchedulerOptions& options, RegionPool& regions)
       max_pending_bytes_(options.max_pending_bytes),
       observer_(*options.observer),
       regions_(regions),
-      workers_(options.workers),
       idle_cores_(options.threads),
       deadline_watcher_([this](const std::stop_token& stop) { WatchDeadlines(stop); }) {}
 
-void Dispatcher::AddModel(const Deployment& model) {
+void Dispatcher::AddModel(const QueuedModel& model) {
   const std::lock_guard lock(mutex_);
-  ModelQueues& queues = models_[&model];
-  queues.stages.assign(model.stages.size(), {.model = &queues});
+  models_.try_emplace(&model);
 }
 
-void Dispatcher::RemoveModel(const Deployment& model) {
+void Dispatcher::RemoveModel(const QueuedModel& model) {
   const std::lock_guard lock(mutex_);
-  for (StageQueue& queue : models_.at(&model).stages) {
-    for (Worker& worker : workers_) std::erase(worker.loaded, &queue);
-  }
+  ForgetStages(models_.at(&model));
   models_.erase(&model);
+}
+
+void Dispatcher::ForgetStages(const ModelQueues& model) {
+  for (const StageQueue& queue : model.stages) stages_.erase(queue.id);
+}
+
+void Dispatcher::SetDeployment(const QueuedModel& model,
+                               std::shared_ptr<const Deployment> deployment) {
+  Update([&](Effects& effects) {
+    const auto found = models_.find(&model);
+    if (found == models_.end()) return;
+    ModelQueues& queues = found->second;
+    for (const StageQueue& queue : queues.stages) {
+      for (const Task& task : queue.tasks) effects.touched.push_back(task.job);
+    }
+    for (const Worker& worker : workers_) {
+      for (const Batch& batch : worker.running) {
+        if (&batch.task.job->model() == &model) effects.touched.push_back(batch.task.job);
+      }
+    }
+    ForgetStages(queues);
+    queues.deployment = std::move(deployment);
+    queues.stages.clear();
+    for (const Stage& stage : queues.deployment->stages) {
+      queues.stages.push_back({.model = &queues, .id = stage.id});
+    }
+    for (StageQueue& queue : queues.stages) stages_[queue.id] = &queue;
+    // No task is queued now, so nothing below adds to the jobs.
+    for (const std::shared_ptr<Job>& job : effects.touched) {
+      if (!job->wanted()) continue;
+      job->Disband();
+      for (const Piece& piece : job->pieces()) Wait(piece, effects);
+    }
+  });
+}
+
+void Dispatcher::SetFailure(const QueuedModel& model, const absl::Status& failure) {
+  Update([&](Effects& effects) {
+    const auto found = models_.find(&model);
+    if (found == models_.end()) return;
+    found->second.failure = failure;
+    if (!failure.ok()) FailWaiting(found->second, failure, effects);
+  });
 }
 
 void Dispatcher::Submit(const std::shared_ptr<Ticket>& ticket) {
@@ -63,49 +102,20 @@ void Dispatcher::Submit(const std::shared_ptr<Ticket>& ticket) {
   ticket->Answer();
 }
 
-void Dispatcher::WorkerStarted(int worker, std::shared_ptr<Transport> transport) {
+bool Dispatcher::IsReady(const QueuedModel& model) const {
   const std::lock_guard lock(mutex_);
-  workers_[worker].transport = std::move(transport);
-}
-
-void Dispatcher::StageLoaded(int worker, const Deployment& model, size_t stage,
-                             const absl::Status& outcome) {
-  Update([&](Effects& effects) {
-    const auto found = models_.find(&model);
-    if (found == models_.end()) return;
-    StageQueue& queue = found->second.stages[stage];
-    if (outcome.ok()) {
-      queue.failures.erase(worker);
-      workers_[worker].loaded.push_back(&queue);
-      return;
-    }
-    queue.failures[worker] =
-        Error(absl::StatusCode::kUnavailable, "no worker can run model '%s': %s", model.name,
-              outcome.message());
-    if (queue.failures.size() == model.stages[stage].workers.size()) {
-      FailQueue(queue, queue.failures[worker], effects);
-    }
-  });
-}
-
-bool Dispatcher::IsReady(const Deployment& model) const {
-  const std::lock_guard lock(mutex_);
-  const std::vector<StageQueue>& stages = models_.at(&model).stages;
-  return accepting_ && std::all_of(stages.begin(), stages.end(), [&](const StageQueue& queue) {
-           return std::any_of(workers_.begin(), workers_.end(), [&](const Worker& worker) {
-             return std::count(worker.loaded.begin(), worker.loaded.end(), &queue) > 0;
+  const ModelQueues& queues = models_.at(&model);
+  return accepting_ && queues.failure.ok() &&
+         std::ranges::all_of(queues.stages, [&](const StageQueue& queue) {
+           return std::ranges::any_of(workers_, [&](const Worker& worker) {
+             return !worker.closed && worker.loaded.contains(queue.id);
            });
          });
 }
 
-size_t Dispatcher::PendingRequests(const Deployment& model) const {
+size_t Dispatcher::PendingRequests(const QueuedModel& model) const {
   const std::lock_guard lock(mutex_);
   return models_.at(&model).pending;
-}
-
-int Dispatcher::RunningBatches(int worker) const {
-  const std::lock_guard lock(mutex_);
-  return workers_[worker].running ? 1 : 0;
 }
 
 bool Dispatcher::accepting() const {
@@ -122,9 +132,7 @@ void Dispatcher::Drain(std::chrono::milliseconds grace) {
 void Dispatcher::FailRemaining() {
   deadline_watcher_ = {};
   Update([&](Effects& effects) {
-    for (auto& [deployment, model] : models_) {
-      for (StageQueue& queue : model.stages) FailQueue(queue, ShuttingDown(), effects);
-    }
+    for (auto& [key, model] : models_) FailWaiting(model, ShuttingDown(), effects);
   });
   std::unique_lock lock(mutex_);
   all_answered_.wait(lock, [&] { return unanswered_ == 0; });
@@ -183,18 +191,11 @@ absl::Status Dispatcher::CheckRoom(const Ticket& ticket) const {
       ticket.model().name, model.pending, model.pending_bytes);
 }
 
-absl::Status Dispatcher::StageFailure(const Deployment& model, size_t stage) const {
-  const auto& failures = models_.at(&model).stages[stage].failures;
-  return failures.size() == model.stages[stage].workers.size() ? failures.begin()->second
-                                                               : absl::OkStatus();
-}
-
 void Dispatcher::Wait(Piece piece, Effects& effects) {
   if (piece.ticket->settled()) return;
-  const Deployment& model = piece.ticket->model();
-  const absl::Status failure = StageFailure(model, 0);
-  if (!failure.ok()) return Settle(piece.ticket, failure, effects);
-  models_.at(&model).line.Add(std::move(piece));
+  ModelQueues& model = models_.at(&piece.ticket->model());
+  if (!model.failure.ok()) return Settle(piece.ticket, model.failure, effects);
+  model.line.Add(std::move(piece));
 }
 
 void Dispatcher::ForgetDeadline(const std::shared_ptr<Ticket>& ticket) {
@@ -219,12 +220,14 @@ void Dispatcher::FailJob(const Job& job, const absl::Status& status, Effects& ef
   for (const Piece& piece : job.pieces()) Settle(piece.ticket, status, effects);
 }
 
-void Dispatcher::FailQueue(StageQueue& queue, const absl::Status& status, Effects& effects) {
-  for (const Task& task : std::exchange(queue.tasks, {})) {
-    effects.touched.push_back(task.job);
-    FailJob(*task.job, status, effects);
+void Dispatcher::FailWaiting(ModelQueues& model, const absl::Status& status, Effects& effects) {
+  for (StageQueue& queue : model.stages) {
+    for (const Task& task : std::exchange(queue.tasks, {})) {
+      effects.touched.push_back(task.job);
+      FailJob(*task.job, status, effects);
+    }
   }
-  for (const Piece& piece : queue.model->line.TakeAll()) Settle(piece.ticket, status, effects);
+  for (const Piece& piece : model.line.TakeAll()) Settle(piece.ticket, status, effects);
 }
 
 void Dispatcher::DropUnwantedTasks(ModelQueues& model, Effects& effects) {

@@ -3,6 +3,7 @@
 
 #include <condition_variable>
 #include <deque>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -18,33 +19,49 @@
 namespace sennit {
 
 // Work waits here and not at the workers: whichever replica is idle first takes it, and a worker
-// that dies takes only one batch with it. Requests wait in their model's line until a worker can
-// run its first stage. Then some of them become a job, which waits in a queue for each later stage.
+// that dies takes only one batch with it, or two if it is remote. Requests wait in their model's
+// line until a worker can run its first stage. Then some of them become a job, which waits in a
+// queue for each later stage.
 //
 // Whoever brings news (a request, an answer, a loss) also sends the batches and makes the callbacks
 // that follow from it, after letting go of the lock. Its own thread only watches deadlines.
-// Thread-safe. dispatcher.cc has the life of a request, and dispatcher_batches.cc that of a batch.
+// Thread-safe. dispatcher.cc has the life of a request, dispatcher_batches.cc that of a batch, and
+// dispatcher_workers.cc that of a worker.
 class Dispatcher {
  public:
   Dispatcher(const SchedulerOptions& options, RegionPool& regions);
 
   // A model is removed only when it has no ticket.
-  void AddModel(const Deployment& model);
-  void RemoveModel(const Deployment& model);
+  void AddModel(const QueuedModel& model);
+  void RemoveModel(const QueuedModel& model);
+  // Comes before the first ticket. Jobs under an earlier deployment start over. This call and the
+  // next ignore a model that has been removed.
+  void SetDeployment(const QueuedModel& model, std::shared_ptr<const Deployment> deployment);
+  // While this is an error, the model's requests fail with it instead of waiting.
+  void SetFailure(const QueuedModel& model, const absl::Status& failure);
   // Answers the ticket, sooner or later or at once.
   void Submit(const std::shared_ptr<Ticket>& ticket);
 
-  // News from a worker's supervisor. A stage of a model that has been removed is ignored.
-  void WorkerStarted(int worker, std::shared_ptr<Transport> transport);
-  // OK: the worker can run the stage until it is lost. An error: it cannot be made to, for now.
-  // Requests fail, and do not wait, while that is so of all the stage's workers.
-  void StageLoaded(int worker, const Deployment& model, size_t stage, const absl::Status& outcome);
+  struct WorkerLink {
+    std::shared_ptr<Transport> transport;
+    // Of a remote worker. 0 for one that shares the front end's cores.
+    int own_cores = 0;
+    // Called under the lock when a remote worker turns a batch away. It is closed by then.
+    std::function<void()> on_refusal;
+  };
+
+  // News from a worker's supervisor.
+  void WorkerStarted(int worker, WorkerLink link);
+  void StageLoaded(int worker, PartitionId stage);
+  // These two send it no more of the stage, or of anything, and wait for what it has been sent.
+  void Withdraw(int worker, PartitionId stage, const std::stop_token& stop);
+  void Close(int worker, const std::stop_token& stop);
   void BatchDone(int worker, BatchId batch, absl::StatusOr<RunOutput> answer);
-  // Its batch is queued again, one request at a time, unless that has happened too often.
+  // Its batches are queued again, one request at a time, unless that has happened too often.
   void WorkerLost(int worker, const WorkerLoss& loss);
 
-  bool IsReady(const Deployment& model) const;
-  size_t PendingRequests(const Deployment& model) const;
+  bool IsReady(const QueuedModel& model) const;
+  size_t PendingRequests(const QueuedModel& model) const;
   int RunningBatches(int worker) const;
   bool accepting() const;
 
@@ -62,6 +79,8 @@ class Dispatcher {
     size_t stage = 0;
     Clock::time_point queued;
     RetryBudget retries;
+    // A worker faulted with it. From then on it has its worker to itself, so that blame is clear.
+    bool suspect = false;
   };
   struct ModelQueues;
   struct StageQueue {
@@ -72,12 +91,13 @@ class Dispatcher {
     Ticket::Rank next_rank() const;
 
     ModelQueues* model = nullptr;
+    PartitionId id = 0;
     // In order of rank.
     std::deque<Task> tasks;
-    // Why each of the stage's workers that has given up on it did so.
-    std::map<int, absl::Status> failures;
   };
   struct ModelQueues {
+    std::shared_ptr<const Deployment> deployment;
+    absl::Status failure;
     WaitingLine line;
     std::vector<StageQueue> stages;
     size_t pending = 0;
@@ -88,13 +108,19 @@ class Dispatcher {
   struct Batch {
     BatchId id = 0;
     Task task;
+    // 0 until it is sent.
     int cores = 0;
     Clock::time_point start;
   };
   struct Worker {
-    std::shared_ptr<Transport> transport;
-    std::vector<StageQueue*> loaded;
-    std::optional<Batch> running;
+    bool remote() const { return link.own_cores > 0; }
+    bool CanStartBatch(bool core_is_free) const;
+
+    WorkerLink link;
+    bool closed = false;
+    std::set<PartitionId> loaded;
+    // Oldest first.
+    std::vector<Batch> running;
   };
   // What must not happen under the lock.
   struct Effects {
@@ -119,22 +145,23 @@ class Dispatcher {
 
   // These need the lock.
   absl::Status CheckRoom(const Ticket& ticket) const;
-  absl::Status StageFailure(const Deployment& model, size_t stage) const;
   void Wait(Piece piece, Effects& effects);
   void ForgetDeadline(const std::shared_ptr<Ticket>& ticket);
   void Settle(const std::shared_ptr<Ticket>& ticket, const absl::Status& status, Effects& effects);
   void FailJob(const Job& job, const absl::Status& status, Effects& effects);
-  void FailQueue(StageQueue& queue, const absl::Status& status, Effects& effects);
+  void FailWaiting(ModelQueues& model, const absl::Status& status, Effects& effects);
   void DropUnwantedTasks(ModelQueues& model, Effects& effects);
 
-  std::pair<int, StageQueue*> ChooseNext() const;
+  std::pair<int, StageQueue*> ChooseNext(bool core_is_free) const;
   Task StartJob(StageQueue& first_stage, size_t free_cores, Effects& effects);
   void StartBatches(Effects& effects);
   void Enqueue(Task task, Effects& effects);
-  Batch TakeBatch(int worker, Effects& effects);
+  Batch TakeBatch(int worker, size_t position, Effects& effects);
   void FinishBatch(int worker, BatchId batch, absl::StatusOr<RunOutput> answer, Effects& effects);
   void FinishJob(Job& job, Effects& effects);
   void RetrySeparately(Job& job, Effects& effects);
+  void RetryAfterLoss(Task task, const WorkerLoss& loss, bool alone, Effects& effects);
+  void ForgetStages(const ModelQueues& model);
 
   const size_t max_pending_;
   const size_t max_pending_bytes_;
@@ -142,8 +169,11 @@ class Dispatcher {
   RegionPool& regions_;
 
   mutable std::mutex mutex_;
-  std::map<const Deployment*, ModelQueues> models_;
+  std::map<const QueuedModel*, ModelQueues> models_;
+  std::map<PartitionId, StageQueue*> stages_;
+  // By id.
   std::vector<Worker> workers_;
+  std::condition_variable_any batch_ended_;
   int idle_cores_;
   BatchId last_batch_ = 0;
   // The most that a model had been served when it was chosen. One that was idle resumes from here.

@@ -19,23 +19,31 @@ Ticket::Rank Dispatcher::StageQueue::next_rank() const {
   return next_is_new() ? model->line.front().rank() : tasks.front().job->rank();
 }
 
-// The most urgent work of the least served model that an idle worker can take, on the worker for
-// which least else is waiting. No queue if there is none.
-std::pair<int, Dispatcher::StageQueue*> Dispatcher::ChooseNext() const {
+// The most urgent work of the least served model that a worker can take, on the worker that has
+// least to do and for which least else is waiting. No queue if there is none.
+std::pair<int, Dispatcher::StageQueue*> Dispatcher::ChooseNext(bool core_is_free) const {
   std::pair<int, StageQueue*> choice;
-  std::tuple<Clock::duration, Ticket::Rank, size_t> best;
+  std::tuple<Clock::duration, Ticket::Rank, size_t, size_t> best;
+  const auto urgency = [](const StageQueue* queue) {
+    return std::pair(queue->model->served, queue->next_rank());
+  };
   for (int id = 0; id < std::ssize(workers_); ++id) {
-    if (workers_[id].running) continue;
+    const Worker& worker = workers_[id];
+    if (!worker.CanStartBatch(core_is_free)) continue;
     size_t depth = 0;
-    for (const StageQueue* queue : workers_[id].loaded) depth += queue->size();
-    if (depth == 0) continue;
-    for (StageQueue* queue : workers_[id].loaded) {
-      if (queue->size() == 0) continue;
-      const std::tuple rank(queue->model->served, queue->next_rank(), depth);
-      if (choice.second != nullptr && rank >= best) continue;
-      best = rank;
-      choice = {id, queue};
+    StageQueue* next = nullptr;
+    for (const PartitionId stage : worker.loaded) {
+      const auto found = stages_.find(stage);
+      if (found == stages_.end() || found->second->size() == 0) continue;
+      depth += found->second->size();
+      if (next == nullptr || urgency(found->second) < urgency(next)) next = found->second;
     }
+    if (next == nullptr) continue;
+    if (!worker.running.empty() && !next->next_is_new() && next->tasks.front().suspect) continue;
+    const std::tuple rank(next->model->served, next->next_rank(), worker.running.size(), depth);
+    if (choice.second != nullptr && rank >= best) continue;
+    best = rank;
+    choice = {id, next};
   }
   return choice;
 }
@@ -43,13 +51,17 @@ std::pair<int, Dispatcher::StageQueue*> Dispatcher::ChooseNext() const {
 // Makes a job of requests from the line, and returns its first stage.
 Dispatcher::Task Dispatcher::StartJob(StageQueue& first_stage, size_t free_cores,
                                       Effects& effects) {
-  const size_t replicas = std::ranges::count_if(workers_, [&](const Worker& worker) {
-    return !worker.running && std::ranges::count(worker.loaded, &first_stage) > 0;
-  });
+  size_t local = 0;
+  size_t remote = 0;
+  for (const Worker& worker : workers_) {
+    if (worker.CanStartBatch(true) && worker.loaded.contains(first_stage.id)) {
+      ++(worker.remote() ? remote : local);
+    }
+  }
   // Stages overlap only if each has a job to work on.
   ModelQueues& model = *first_stage.model;
-  const size_t takers = std::min(replicas, free_cores) * model.stages.size();
-  const auto job = std::make_shared<Job>(model.line.TakeBatch(takers));
+  const size_t takers = (std::min(local, free_cores) + remote) * model.stages.size();
+  const auto job = std::make_shared<Job>(model.deployment, model.line.TakeBatch(takers));
   for (const Piece& piece : job->pieces()) {
     piece.ticket->Start();
     ForgetDeadline(piece.ticket);
@@ -61,38 +73,44 @@ Dispatcher::Task Dispatcher::StartJob(StageQueue& first_stage, size_t free_cores
   return {.job = job, .queued = now};
 }
 
-// Starts as many batches as there are idle cores and workers for, and divides the cores among them.
+// Starts as many batches as there are workers and idle cores for, and divides those cores among the
+// local ones.
 void Dispatcher::StartBatches(Effects& effects) {
   absl::InlinedVector<int, 4> starting;
-  while (std::ssize(starting) < idle_cores_) {
-    const auto [worker, queue] = ChooseNext();
+  int local = 0;
+  while (true) {
+    const auto [worker, queue] = ChooseNext(local < idle_cores_);
     if (queue == nullptr) break;
     served_mark_ = std::max(served_mark_, queue->model->served);
     Batch batch{.id = ++last_batch_};
     if (queue->next_is_new()) {
-      batch.task = StartJob(*queue, idle_cores_ - starting.size(), effects);
+      batch.task = StartJob(*queue, idle_cores_ - local, effects);
     } else {
       batch.task = std::move(queue->tasks.front());
       queue->tasks.pop_front();
     }
-    workers_[worker].running = std::move(batch);
+    workers_[worker].running.push_back(std::move(batch));
     starting.push_back(worker);
+    local += workers_[worker].remote() ? 0 : 1;
   }
 
-  auto left = static_cast<int>(starting.size());
   for (const int worker : starting) {
-    Batch& batch = workers_[worker].running.value();
-    batch.cores = (idle_cores_ + left - 1) / left;
+    Batch& batch = *std::ranges::find(workers_[worker].running, 0, &Batch::cores);
     batch.start = Clock::now();
-    idle_cores_ -= batch.cores;
-    --left;
+    if (workers_[worker].remote()) {
+      batch.cores = workers_[worker].link.own_cores;
+    } else {
+      batch.cores = (idle_cores_ + local - 1) / local;
+      idle_cores_ -= batch.cores;
+      --local;
+    }
     Job& job = *batch.task.job;
     job.timings().queue += batch.start - batch.task.queued;
     effects.sends.push_back({.worker = worker,
-                             .transport = workers_[worker].transport,
+                             .transport = workers_[worker].link.transport,
                              .task = batch.task,
                              .order = {.batch = batch.id,
-                                       .partition = job.model().stages[batch.task.stage].id,
+                                       .partition = job.deployment().stages[batch.task.stage].id,
                                        .threads = batch.cores,
                                        .inputs = job.InputsOf(batch.task.stage)}});
   }
@@ -116,10 +134,9 @@ void Dispatcher::SendBatches(Effects& effects) {
 
 void Dispatcher::Enqueue(Task task, Effects& effects) {
   if (!task.job->wanted()) return;
-  const Deployment& model = task.job->model();
-  const absl::Status failure = StageFailure(model, task.stage);
-  if (!failure.ok()) return FailJob(*task.job, failure, effects);
-  std::deque<Task>& tasks = models_.at(&model).stages[task.stage].tasks;
+  ModelQueues& model = models_.at(&task.job->model());
+  if (!model.failure.ok()) return FailJob(*task.job, model.failure, effects);
+  std::deque<Task>& tasks = model.stages[task.stage].tasks;
   const auto rank = [](const Task& other) { return other.job->rank(); };
   const auto place = std::ranges::upper_bound(tasks, rank(task), {}, rank);
   tasks.insert(place, std::move(task));
@@ -129,50 +146,42 @@ void Dispatcher::BatchDone(int worker, BatchId batch, absl::StatusOr<RunOutput> 
   Update([&](Effects& effects) { FinishBatch(worker, batch, std::move(answer), effects); });
 }
 
-void Dispatcher::WorkerLost(int worker, const WorkerLoss& loss) {
-  Update([&](Effects& effects) {
-    workers_[worker].transport = nullptr;
-    workers_[worker].loaded.clear();
-    if (!workers_[worker].running) return;
-    Task task = TakeBatch(worker, effects).task;
-    if (!task.job->wanted()) return;
-    if (task.job->pieces().size() > 1) return RetrySeparately(*task.job, effects);
-    if (task.retries.Spend(loss.faulted)) {
-      task.queued = Clock::now();
-      return Enqueue(std::move(task), effects);
-    }
-    FailJob(*task.job,
-            Error(absl::StatusCode::kInternal,
-                  "this request was running each of the %d times that a worker was lost; last, %s",
-                  task.retries.losses(), loss.cause.message()),
-            effects);
-  });
-}
-
-Dispatcher::Batch Dispatcher::TakeBatch(int worker, Effects& effects) {
-  Batch batch = std::exchange(workers_[worker].running, std::nullopt).value();
-  idle_cores_ += batch.cores;
-  models_.at(&batch.task.job->model()).served += (Clock::now() - batch.start) * batch.cores;
+Dispatcher::Batch Dispatcher::TakeBatch(int worker, size_t position, Effects& effects) {
+  std::vector<Batch>& running = workers_[worker].running;
+  Batch batch = std::move(running[position]);
+  running.erase(running.begin() + static_cast<ptrdiff_t>(position));
+  const Clock::time_point now = Clock::now();
+  // The next has only been waiting so far.
+  if (position == 0 && !running.empty()) running.front().start = now;
+  if (!workers_[worker].remote()) idle_cores_ += batch.cores;
+  models_.at(&batch.task.job->model()).served += (now - batch.start) * batch.cores;
   effects.touched.push_back(batch.task.job);
+  batch_ended_.notify_all();
   return batch;
 }
 
 void Dispatcher::FinishBatch(int worker, BatchId batch, absl::StatusOr<RunOutput> answer,
                              Effects& effects) {
-  if (!workers_[worker].running || workers_[worker].running->id != batch) return;
-  const Batch finished = TakeBatch(worker, effects);
+  Worker& sender = workers_[worker];
+  const auto found = std::ranges::find(sender.running, batch, &Batch::id);
+  if (found == sender.running.end()) return;
+  const Batch finished = TakeBatch(worker, found - sender.running.begin(), effects);
   const Task& task = finished.task;
   Job& job = *task.job;
+  if (sender.remote() && absl::IsUnavailable(answer.status())) {
+    if (!std::exchange(sender.closed, true)) sender.link.on_refusal();
+    return RetryAfterLoss(task, {.drained = true}, false, effects);
+  }
   if (!job.wanted()) return;
-  const Deployment& model = job.model();
-  if (answer.ok() && answer->outputs.size() != model.stages[task.stage].partition.outputs.size()) {
+  const Partition& partition = job.deployment().stages[task.stage].partition;
+  if (answer.ok() && answer->outputs.size() != partition.outputs.size()) {
     answer = absl::InternalError("the worker's answer lacks outputs");
   }
   if (!answer.ok()) {
     if (job.pieces().size() > 1) return RetrySeparately(job, effects);
     return FailJob(job, answer.status(), effects);
   }
-  observer_.OnBatchDone({.model = model.name,
+  observer_.OnBatchDone({.model = job.model().name,
                          .partition = static_cast<int>(task.stage),
                          .worker = worker,
                          .requests = static_cast<int>(job.pieces().size()),

@@ -4,13 +4,14 @@
 
 namespace sennit {
 
-Job::Job(std::vector<Piece> pieces)
-    : pieces_(std::move(pieces)),
+Job::Job(std::shared_ptr<const Deployment> deployment, std::vector<Piece> pieces)
+    : deployment_(std::move(deployment)),
+      pieces_(std::move(pieces)),
       inputs_(pieces_.front().ticket->inputs()),
-      slots_(model().slot_readers.size()),
-      readers_left_(model().slot_readers),
-      taken_(model().stages.size()),
-      stages_left_(model().stages.size()) {
+      slots_(deployment_->slot_readers.size()),
+      readers_left_(deployment_->slot_readers),
+      taken_(deployment_->stages.size()),
+      stages_left_(deployment_->stages.size()) {
   if (pieces_.size() == 1 && pieces_.front().whole()) return;
   for (const Piece& piece : pieces_) piece_inputs_.push_back(piece.ticket->inputs());
 }
@@ -19,7 +20,7 @@ std::vector<size_t> Job::TakeRunnableStages() {
   std::vector<size_t> runnable;
   const auto filled = [&](Slot slot) { return slot < inputs_.size() || slots_[slot]; };
   for (size_t stage = 0; stage < taken_.size(); ++stage) {
-    const std::vector<Slot>& inputs = model().stages[stage].input_slots;
+    const std::vector<Slot>& inputs = deployment_->stages[stage].input_slots;
     if (taken_[stage] || !std::all_of(inputs.begin(), inputs.end(), filled)) continue;
     taken_[stage] = true;
     runnable.push_back(stage);
@@ -29,13 +30,13 @@ std::vector<size_t> Job::TakeRunnableStages() {
 
 std::vector<Tensor> Job::InputsOf(size_t stage) const {
   std::vector<Tensor> inputs;
-  for (const Slot slot : model().stages[stage].input_slots) inputs.push_back(slots_[slot]);
+  for (const Slot slot : deployment_->stages[stage].input_slots) inputs.push_back(slots_[slot]);
   return inputs;
 }
 
 absl::Status Job::AddModelInputs(size_t stage, RegionPool& regions, std::vector<Tensor>& inputs) {
   std::call_once(join_once_, [&] { joined_ = JoinInputs(regions); });
-  const std::vector<Slot>& slots = model().stages[stage].input_slots;
+  const std::vector<Slot>& slots = deployment_->stages[stage].input_slots;
   for (size_t i = 0; i < slots.size(); ++i) {
     if (slots[i] < inputs_.size()) inputs[i] = inputs_[slots[i]];
   }
@@ -60,9 +61,9 @@ absl::Status Job::JoinInputs(RegionPool& regions) {
 }
 
 void Job::FinishStage(size_t stage, std::vector<Tensor> outputs, std::vector<Tensor>& spent) {
-  Slot next = model().stages[stage].first_output_slot;
+  Slot next = deployment_->stages[stage].first_output_slot;
   for (Tensor& output : outputs) slots_[next++] = std::move(output);
-  for (const Slot slot : model().stages[stage].input_slots) {
+  for (const Slot slot : deployment_->stages[stage].input_slots) {
     if (--readers_left_[slot] == 0) spent.push_back(std::exchange(slots_[slot], {}));
   }
   --stages_left_;
@@ -70,7 +71,7 @@ void Job::FinishStage(size_t stage, std::vector<Tensor> outputs, std::vector<Ten
 
 absl::StatusOr<std::vector<std::vector<Tensor>>> Job::SplitOutputs() const {
   std::vector<Tensor> outputs;
-  for (const Slot slot : model().output_slots) {
+  for (const Slot slot : deployment_->output_slots) {
     outputs.push_back(slot < inputs_.size() ? inputs_[slot] : slots_[slot]);
   }
   std::vector<std::vector<Tensor>> shares(pieces_.size(), outputs);

@@ -4,6 +4,7 @@
 #include <mutex>
 #include <vector>
 
+#include "scheduler/dispatch/deployment.h"
 #include "scheduler/dispatch/ticket.h"
 #include "scheduler/ipc/region_pool.h"
 
@@ -14,9 +15,10 @@ namespace sennit {
 class Job {
  public:
   // The pieces are of one model and can merge. They keep that model loaded.
-  explicit Job(std::vector<Piece> pieces);
+  Job(std::shared_ptr<const Deployment> deployment, std::vector<Piece> pieces);
 
-  const Deployment& model() const { return pieces_.front().ticket->model(); }
+  const Deployment& deployment() const { return *deployment_; }
+  const QueuedModel& model() const { return pieces_.front().ticket->model(); }
   const std::vector<Piece>& pieces() const { return pieces_; }
   Ticket::Rank rank() const { return pieces_.front().ticket->rank(); }
   InferTimings& timings() { return timings_; }
@@ -41,6 +43,7 @@ class Job {
  private:
   absl::Status JoinInputs(RegionPool& regions);
 
+  const std::shared_ptr<const Deployment> deployment_;
   const std::vector<Piece> pieces_;
   // Of each piece's whole request, until `inputs_` is made of them.
   std::vector<std::vector<Tensor>> piece_inputs_;

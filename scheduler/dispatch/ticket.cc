@@ -4,14 +4,10 @@
 
 namespace sennit {
 
-Ticket::Ticket(std::shared_ptr<const Deployment> model, const Batching& batching,
-               InferRequest request, InferCallback done)
-    : model_(std::move(model)),
-      batching_(batching),
-      request_(std::move(request)),
-      done_(std::move(done)) {
+Ticket::Ticket(std::shared_ptr<const QueuedModel> model, InferRequest request, InferCallback done)
+    : model_(std::move(model)), request_(std::move(request)), done_(std::move(done)) {
   for (const Tensor& input : request_.inputs) input_bytes_ += input.bytes().size();
-  const int64_t rows = batching_.RowsOf(request_.inputs);
+  const int64_t rows = batching().RowsOf(request_.inputs);
   batches_ = rows > 0;
   if (batches_) rows_ = rows;
 }
@@ -46,7 +42,7 @@ absl::StatusOr<InferResult> Ticket::TakeResult() {
   SENNIT_RETURN_IF_ERROR(*outcome_);
   result_.outputs = pieces.begin()->second;
   for (size_t i = 0; pieces.size() > 1 && i < result_.outputs.size(); ++i) {
-    if (!batching_.proof.batched_outputs[i]) continue;
+    if (!batching().proof.batched_outputs[i]) continue;
     std::vector<Tensor> parts;
     for (const auto& [first_row, outputs] : pieces) parts.push_back(outputs[i]);
     SENNIT_ASSIGN_OR_RETURN(const Shape shape, JoinedShape(parts));

@@ -9,10 +9,15 @@
 #include <vector>
 
 #include "scheduler/dispatch/batching.h"
-#include "scheduler/dispatch/deployment.h"
 #include "scheduler/scheduler.h"
 
 namespace sennit {
+
+// What stays the same however a model is cut and placed. The dispatcher knows it by its address.
+struct QueuedModel {
+  std::string name;
+  Batching batching;
+};
 
 // Its rows may run in several jobs, and beside those of other tickets. Not thread-safe.
 class Ticket {
@@ -21,12 +26,11 @@ class Ticket {
   // The least goes first: by priority, and then by arrival.
   using Rank = std::pair<uint64_t, Clock::time_point>;
 
-  // `model` also keeps the model loaded, and `batching` alive.
-  Ticket(std::shared_ptr<const Deployment> model, const Batching& batching, InferRequest request,
-         InferCallback done);
+  // `model` also keeps the model loaded.
+  Ticket(std::shared_ptr<const QueuedModel> model, InferRequest request, InferCallback done);
 
-  const Deployment& model() const { return *model_; }
-  const Batching& batching() const { return batching_; }
+  const QueuedModel& model() const { return *model_; }
+  const Batching& batching() const { return model_->batching; }
   // Until it is settled.
   const std::vector<Tensor>& inputs() const { return request_.inputs; }
   size_t input_bytes() const { return input_bytes_; }
@@ -58,8 +62,7 @@ class Ticket {
  private:
   absl::StatusOr<InferResult> TakeResult();
 
-  const std::shared_ptr<const Deployment> model_;
-  const Batching& batching_;
+  const std::shared_ptr<const QueuedModel> model_;
   const Clock::time_point arrival_ = Clock::now();
   InferRequest request_;
   InferCallback done_;

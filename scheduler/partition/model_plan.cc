@@ -24,33 +24,36 @@ std::vector<size_t> ShareOutRoom(const MemoryBudget& budget, size_t count) {
 }
 
 absl::Status DescribeShortage(const PlanRequest& request, const MemoryBudget& budget) {
+  const auto [least, limit] = std::ranges::minmax(budget.limits);
   std::vector<int32_t> nodes;
   size_t workers_needed = 1;
   MemoryNeed filling;
   for (int32_t node = 0; node < std::ssize(request.graph.nodes); ++node) {
     nodes.push_back(node);
     const MemoryNeed need = EstimateMemory(request.graph, request.cost, {&node, 1});
-    if (need.total() > budget.limit) {
+    if (need.total() > limit) {
       return Error(absl::StatusCode::kResourceExhausted,
                    "%s needs %s and cannot be cut; a worker's memory is limited to %s",
                    Describe(request.graph.nodes[node]), FormatBytes(need.total()),
-                   FormatBytes(budget.limit));
+                   FormatBytes(limit));
     }
     filling = filling + need;
-    if (filling.total() <= budget.limit) continue;
+    if (filling.total() <= limit) continue;
     ++workers_needed;
     filling = need;
   }
   size_t free = 0;
   for (size_t worker = 0; worker < budget.held.size(); ++worker) free += budget.Free(worker);
-  return Error(absl::StatusCode::kResourceExhausted,
-               "the model needs %s, which takes %d empty worker(s) of %s; the server has %d, with "
-               "%s free in all%s",
-               FormatBytes(EstimateMemory(request.graph, request.cost, nodes).total()),
-               workers_needed, FormatBytes(budget.limit), budget.held.size(), FormatBytes(free),
-               request.max_partitions > 0
-                   ? absl::StrFormat(", and allows %d partition(s)", request.max_partitions)
-                   : "");
+  return Error(
+      absl::StatusCode::kResourceExhausted,
+      "the model needs %s, which takes %d empty worker(s) of %s; the server has %d%s, with "
+      "%s free in all%s",
+      FormatBytes(EstimateMemory(request.graph, request.cost, nodes).total()), workers_needed,
+      FormatBytes(limit), budget.held.size(), least < limit ? " (some smaller)" : "",
+      FormatBytes(free),
+      request.max_partitions > 0
+          ? absl::StrFormat(", and allows %d partition(s)", request.max_partitions)
+          : "");
 }
 
 // The numbers of partitions to try, best first, once the usual cuts have not fitted.
@@ -69,7 +72,7 @@ absl::StatusOr<ModelPlan> PlanModel(const PlanRequest& request, const MemoryBudg
   SENNIT_ASSIGN_OR_RETURN(
       std::vector<PlannedPartition> usual,
       PartitionGraph(request.graph, request.cost, request.backends, request.max_partitions));
-  if (budget.limit == 0) {
+  if (!budget.limited()) {
     auto placement = PlacePartitions(usual, request.worker_backends, request.rotation);
     return ModelPlan{std::move(usual), std::move(placement)};
   }

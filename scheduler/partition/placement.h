@@ -1,6 +1,7 @@
 // Decides which workers run each partition.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <span>
 #include <string>
@@ -18,14 +19,22 @@ std::vector<std::vector<int>> PlacePartitions(std::span<const PlannedPartition> 
                                               size_t rotation);
 
 struct MemoryBudget {
-  size_t Free(size_t worker) const { return limit - held[worker].total(); }
+  // More than any machine has, and small enough to add up.
+  static constexpr size_t kUnlimited = size_t{1} << 50;
+
+  bool limited() const {
+    return std::ranges::any_of(limits, [](size_t limit) { return limit < kUnlimited; });
+  }
+  size_t Free(size_t worker) const {
+    return limits[worker] - std::min(limits[worker], held[worker].total());
+  }
   bool Fits(size_t worker, const MemoryNeed& need) const {
-    return (held[worker] + need).total() <= limit;
+    return (held[worker] + need).total() <= limits[worker];
   }
 
-  // For each worker. 0 for no limit.
-  size_t limit = 0;
-  // By worker id: what other models take, which is within the limit.
+  // Both are by worker.
+  std::vector<size_t> limits;
+  // What other models take.
   std::vector<MemoryNeed> held;
 };
 

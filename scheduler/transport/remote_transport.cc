@@ -60,7 +60,8 @@ class RemoteTransport final : public Transport {
     return WorkerIdentity{.pid = welcome.pid(),
                           .backend = welcome.backend(),
                           .threads = welcome.threads(),
-                          .memory_bytes = welcome.memory_bytes()};
+                          .memory_bytes = welcome.memory_bytes(),
+                          .instance = welcome.instance()};
   }
 
   WorkerLoss Serve(AnswerSink sink, const std::stop_token& stop) override {

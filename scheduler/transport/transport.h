@@ -32,6 +32,8 @@ struct WorkerIdentity {
   // Only from a remote worker, which has its own setup and grants its own cores.
   int threads = 0;
   size_t memory_bytes = 0;
+  // The same at each of a remote worker's addresses, and for no other worker. 0 if not known.
+  uint64_t instance = 0;
 };
 
 struct WorkerLoss {

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <future>
+#include <random>
 
 #include "absl/strings/numbers.h"
 #include "graph/core/status.h"
@@ -182,6 +183,8 @@ class GrpcListener final : public Listener, private wire::Worker::Service {
     SENNIT_ASSIGN_OR_RETURN(const WorkerIdentity identity, transport->Start(setup, stop));
     wire::Frame::Welcome welcome;
     welcome.set_pid(getpid());
+    std::random_device source;
+    welcome.set_instance(std::uniform_int_distribution<uint64_t>(1)(source));
     welcome.set_backend(identity.backend);
     welcome.set_threads(setup.threads);
     welcome.set_memory_bytes(setup.memory_bytes);

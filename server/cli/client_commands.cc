@@ -99,9 +99,10 @@ absl::Status ListModels(const Client& client, bool json) {
 
 absl::Status ListWorkers(const Client& client, bool json) {
   SENNIT_ASSIGN_OR_RETURN(const auto workers, client.ListWorkers());
-  Listing listing{.columns = {"id", "pid", "backend", "state"}};
+  Listing listing{.columns = {"id", "pid", "backend", "state", "address"}};
   for (const Client::WorkerStatus& worker : workers) {
-    listing.records.push_back({worker.id, worker.pid, worker.backend, worker.state});
+    listing.records.push_back(
+        {worker.id, worker.pid, worker.backend, worker.state, worker.address});
   }
   json ? PrintAsJson(listing) : PrintAsTable(listing);
   return absl::OkStatus();

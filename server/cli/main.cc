@@ -138,6 +138,21 @@ void ReadFlagsFromEnvironment(CLI::App& command) {
   }
 }
 
+void AddRemoteWorkerFlags(CLI::App& command, RemoteOptions& remote) {
+  command
+      .add_option("--remote-workers", remote.names,
+                  "Where `sennit worker --listen` runs; each address of a host is one worker")
+      ->type_name("HOST:PORT,...")
+      ->delimiter(',');
+  const auto add_file = [&](const char* name, std::filesystem::path& file, const char* help) {
+    command.add_option(name, file, help)->type_name("FILE");
+  };
+  add_file("--worker-tls-cert", remote.tls.certificate, "Shown to remote workers");
+  add_file("--worker-tls-key", remote.tls.key, "The key of that certificate");
+  add_file("--worker-tls-ca", remote.tls.authority,
+           "Must have signed remote workers' certificates");
+}
+
 void AddServe(CLI::App& app, Action& chosen) {
   CLI::App& command = *app.add_subcommand("serve", "Serve a model repository");
   const auto options = std::make_shared<server::ServerOptions>();
@@ -154,9 +169,11 @@ void AddServe(CLI::App& app, Action& chosen) {
       ->capture_default_str()
       ->check(CLI::Range(0, 65535));
   command
-      .add_option("--workers", options->scheduler.workers,
-                  "Worker processes (default: one for each core, at most 4)")
-      ->check(Positive());
+      .add_option(
+          "--workers", options->scheduler.workers,
+          "Local worker processes (default: one for each core, at most 4; 0 with remote ones)")
+      ->check(CLI::Range(0, std::numeric_limits<int>::max()).description(""));
+  AddRemoteWorkerFlags(command, options->scheduler.remote);
   command
       .add_option("--max-batch-size", options->models.max_batch_size,
                   "Most rows in one run of a model (default: to suit the model's cost)")
@@ -176,7 +193,14 @@ void AddServe(CLI::App& app, Action& chosen) {
       ->type_name("auto|N");
   AddWorkerMemoryFlag(command, options->scheduler.worker_memory);
   ReadFlagsFromEnvironment(command);
-  OnChosen(command, chosen, [options] { return Serve(*options); });
+  command.callback([&command, &chosen, options] {
+    const SchedulerOptions& scheduler = options->scheduler;
+    if (command.count("--workers") > 0 && scheduler.workers == 0 &&
+        scheduler.remote.names.empty()) {
+      throw CLI::ValidationError("--workers", "0 needs --remote-workers");
+    }
+    chosen = [options] { return Serve(*options); };
+  });
 }
 
 void AddWorker(CLI::App& app, Action& chosen) {

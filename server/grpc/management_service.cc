@@ -128,7 +128,8 @@ class ManagementService final : public v1::Management::Service {
       v1::ListWorkersResponse::Worker& worker = *response->add_workers();
       worker.set_id(info.id);
       worker.set_pid(info.pid);
-      worker.set_backend(info.backend);
+      worker.set_backend(Printable(info.backend));
+      worker.set_address(info.address);
       worker.set_state(std::string(ToString(info.state)));
     }
     return grpc::Status::OK;

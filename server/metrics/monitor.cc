@@ -6,18 +6,42 @@
 #include "server/log.h"
 
 namespace sennit::server {
+namespace {
+
+std::string NameOf(const WorkerInfo& worker) {
+  return absl::StrFormat("worker %d%s%s", worker.id, worker.address.empty() ? "" : " at ",
+                         worker.address);
+}
+
+}  // namespace
 
 void Monitor::OnWorkerReady(const WorkerInfo& worker) {
-  LogInfo(absl::StrFormat("worker %d is ready (pid %d, backend %s)", worker.id, worker.pid,
+  LogInfo(absl::StrFormat("%s is ready (pid %d, backend %s)", NameOf(worker), worker.pid,
                           worker.backend));
-  NoteWorkerChange();
+  if (!worker.address.empty()) Raise(unseen_join_);
 }
 
 void Monitor::OnWorkerLost(const WorkerInfo& worker, const absl::Status& cause) {
-  LogWarning(absl::StrFormat("lost worker %d with %d batch(es) running: %s", worker.id,
+  LogWarning(absl::StrFormat("lost %s with %d batch(es) running: %s", NameOf(worker),
                              worker.running, cause.message()));
-  NoteWorkerChange();
 }
+
+void Monitor::OnWorkerLeft(const WorkerInfo& worker) { LogInfo(NameOf(worker) + " has drained"); }
+
+void Monitor::OnWorkerUnreachable(const WorkerInfo& worker, const absl::Status& cause) {
+  LogWarning(absl::StrFormat("cannot use %s: %s", NameOf(worker), cause.message()));
+}
+
+void Monitor::OnLookupFailed(const absl::Status& cause) {
+  LogWarning(std::string(cause.message()));
+}
+
+void Monitor::OnModelAvailability(std::string_view model, const absl::Status& status) {
+  if (status.ok()) return LogInfo(absl::StrFormat("'%s' can run again", model));
+  LogWarning(absl::StrFormat("'%s' cannot run: %s", model, status.message()));
+}
+
+void Monitor::OnReadinessChange() { Raise(unseen_change_); }
 
 void Monitor::OnBatchDone(const BatchReport& batch) {
   const std::lock_guard lock(mutex_);
@@ -36,16 +60,16 @@ void Monitor::Forget(absl::FunctionRef<bool(const std::string&)> is_gone) {
   std::erase_if(work_, [&](const auto& entry) { return is_gone(entry.first.model); });
 }
 
-bool Monitor::WaitForWorkerChange(const std::stop_token& stop) {
+bool Monitor::Await(bool& flag, const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
-  worker_changed_.wait(lock, stop, [&] { return std::exchange(unseen_change_, false); });
+  raised_.wait(lock, stop, [&] { return std::exchange(flag, false); });
   return !stop.stop_requested();
 }
 
-void Monitor::NoteWorkerChange() {
+void Monitor::Raise(bool& flag) {
   const std::lock_guard lock(mutex_);
-  unseen_change_ = true;
-  worker_changed_.notify_all();
+  flag = true;
+  raised_.notify_all();
 }
 
 }  // namespace sennit::server

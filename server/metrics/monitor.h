@@ -32,20 +32,29 @@ class Monitor final : public Observer {
 
   void OnWorkerReady(const WorkerInfo& worker) override;
   void OnWorkerLost(const WorkerInfo& worker, const absl::Status& cause) override;
+  void OnWorkerLeft(const WorkerInfo& worker) override;
+  void OnWorkerUnreachable(const WorkerInfo& worker, const absl::Status& cause) override;
+  void OnLookupFailed(const absl::Status& cause) override;
+  void OnModelAvailability(std::string_view model, const absl::Status& status) override;
+  void OnReadinessChange() override;
   void OnBatchDone(const BatchReport& batch) override;
 
   std::map<Placement, Work> work() const;
   // Drops the counts of the models that `is_gone` names.
   void Forget(absl::FunctionRef<bool(const std::string&)> is_gone);
-  // Waits until a worker has come or gone since the last call. False once `stop` is requested.
-  bool WaitForWorkerChange(const std::stop_token& stop);
+  // Each waits until that has happened since it last returned, and is for one thread. False once
+  // `stop` is requested.
+  bool WaitForReadinessChange(const std::stop_token& stop) { return Await(unseen_change_, stop); }
+  bool WaitForRemoteWorker(const std::stop_token& stop) { return Await(unseen_join_, stop); }
 
  private:
-  void NoteWorkerChange();
+  void Raise(bool& flag);
+  bool Await(bool& flag, const std::stop_token& stop);
 
   mutable std::mutex mutex_;
-  std::condition_variable_any worker_changed_;
+  std::condition_variable_any raised_;
   bool unseen_change_ = false;
+  bool unseen_join_ = false;
   std::map<Placement, Work> work_;
 };
 

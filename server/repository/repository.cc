@@ -67,9 +67,29 @@ void Repository::LoadAll(const std::stop_token& stop) {
   loaded_all_ = true;
 }
 
+void Repository::LoadThoseShortOfWorkers(const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  // A load that is under way may yet fail for want of the worker that has just joined.
+  std::set<std::string> names = short_of_workers_;
+  names.insert(changing_.begin(), changing_.end());
+  lock.unlock();
+  for (const std::string& name : names) {
+    if (stop.stop_requested()) return;
+    const Change change(*this, name);
+    lock.lock();
+    const bool wanted = short_of_workers_.erase(name) > 0;
+    lock.unlock();
+    if (wanted) LoadNewest(name).IgnoreError();
+  }
+}
+
 absl::Status Repository::Load(const std::string& name) {
   SENNIT_RETURN_IF_ERROR(CheckModelName(name));
   const Change change(*this, name);
+  return LoadNewest(name);
+}
+
+absl::Status Repository::LoadNewest(const std::string& name) {
   const std::filesystem::path folder = root_ / name;
   if (std::error_code error; !std::filesystem::is_directory(folder, error)) {
     return Error(absl::StatusCode::kNotFound, "the repository has no model '%s'", name);
@@ -87,6 +107,10 @@ absl::Status Repository::Load(const std::string& name) {
   LogError(std::string(error.message()));
   const std::lock_guard lock(mutex_);
   reasons_[name] = Printable(std::string(model.status().message()));
+  if (absl::IsResourceExhausted(error) || absl::IsUnavailable(error) ||
+      absl::IsUnimplemented(error)) {
+    short_of_workers_.insert(name);
+  }
   return error;
 }
 
@@ -94,6 +118,7 @@ absl::Status Repository::Unload(const std::string& name) {
   SENNIT_RETURN_IF_ERROR(CheckModelName(name));
   const Change change(*this, name);
   std::unique_lock lock(mutex_);
+  short_of_workers_.erase(name);
   const auto unloaded = served_.extract(name);
   if (unloaded.empty()) return absl::OkStatus();
   reasons_[name] = "unloaded";
@@ -154,6 +179,7 @@ void Repository::Serve(ServedModel model) {
   {
     const std::lock_guard lock(mutex_);
     reasons_.erase(model.name);
+    short_of_workers_.erase(model.name);
     std::shared_ptr<const ServedModel>& slot = served_[model.name];
     model.statistics =
         slot && slot->version == model.version ? slot->statistics : std::make_shared<Statistics>();

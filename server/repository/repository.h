@@ -50,6 +50,9 @@ class Repository {
 
   // Loads every stored model. Those that fail are logged and listed as unavailable.
   void LoadAll(const std::stop_token& stop);
+  // Tries again the stored models whose last load failed for want of workers, their memory or
+  // their backends.
+  void LoadThoseShortOfWorkers(const std::stop_token& stop);
   // `LoadAll` has finished, and a worker can run requests.
   bool ready() const { return loaded_all_ && scheduler_.ready(); }
 
@@ -73,6 +76,8 @@ class Repository {
  private:
   class Change;
 
+  // Needs the right to change the model.
+  absl::Status LoadNewest(const std::string& name);
   absl::StatusOr<ServedModel> Open(const std::string& name, int64_t version,
                                    const std::filesystem::path& version_folder) const;
   void Serve(ServedModel model);
@@ -87,6 +92,7 @@ class Repository {
   std::set<std::string, std::less<>> changing_;
   std::map<std::string, std::shared_ptr<const ServedModel>, std::less<>> served_;
   std::map<std::string, std::string, std::less<>> reasons_;
+  std::set<std::string> short_of_workers_;
 };
 
 }  // namespace sennit::server

@@ -180,8 +180,11 @@ TEST(ModelPlan, RandomDagsKeepEveryWorkerWithinItsBudget) {
     const GraphCost cost = NominalCost(graph);
     const std::vector<BackendSupport> backends = {SupportOf("cpu", graph)};
     const Strings workers(1 + (random() % 4), "cpu");
-    MemoryBudget budget{.limit = 200 + (random() % 200)};
-    for (size_t i = 0; i < workers.size(); ++i) budget.held.push_back({random() % 64});
+    MemoryBudget budget;
+    for (size_t i = 0; i < workers.size(); ++i) {
+      budget.limits.push_back(200 + (random() % 200));
+      budget.held.push_back({random() % 64});
+    }
     const int most = seed % 2 == 0 ? 0 : seed % 7;
 
     const auto plan = PlanModel({graph, cost, backends, workers, most}, budget);
@@ -197,7 +200,7 @@ TEST(ModelPlan, RandomDagsKeepEveryWorkerWithinItsBudget) {
       ASSERT_FALSE(plan->placement[i].empty());
       for (const int worker : plan->placement[i]) {
         budget.held[worker] = budget.held[worker] + need;
-        EXPECT_LE(budget.held[worker].total(), budget.limit);
+        EXPECT_LE(budget.held[worker].total(), budget.limits[worker]);
       }
     }
   }
@@ -239,9 +242,9 @@ TEST(Placement, ReplicatesOnlyWhereThereIsRoom) {
   const std::vector<PlannedPartition> plan = {{.backend = "cpu", .memory = {3}},
                                               {.backend = "cpu", .memory = {8}}};
   const Strings workers(4, "cpu");
-  EXPECT_EQ(PlaceWithinBudget(plan, workers, {10, {{5}, {9}, {0}, {6}}}),
+  EXPECT_EQ(PlaceWithinBudget(plan, workers, {{10, 10, 10, 10}, {{5}, {9}, {0}, {6}}}),
             (std::vector<std::vector<int>>{{0, 3}, {2}}));
-  EXPECT_FALSE(PlaceWithinBudget(plan, workers, {10, {{5}, {9}, {3}, {6}}}));
+  EXPECT_FALSE(PlaceWithinBudget(plan, workers, {{10, 10, 10, 10}, {{5}, {9}, {3}, {6}}}));
 }
 
 TEST(Placement, DealsOutEachBackendsWorkers) {

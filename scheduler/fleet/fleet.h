@@ -2,11 +2,11 @@
 #pragma once
 
 #include <memory>
-#include <vector>
+#include <span>
 
 #include "scheduler/dispatch/dispatcher.h"
-#include "scheduler/dispatch/memory_ledger.h"
-#include "scheduler/dispatch/supervisor.h"
+#include "scheduler/fleet/placer.h"
+#include "scheduler/fleet/roster.h"
 #include "scheduler/ipc/region_pool.h"
 
 namespace sennit {
@@ -14,13 +14,16 @@ namespace sennit {
 // Shared by a scheduler and its models, which may outlive it.
 struct Fleet {
   // Starts the workers without waiting for them. `options` has no default left to resolve.
-  explicit Fleet(const SchedulerOptions& options);
+  Fleet(const SchedulerOptions& options, std::span<const WorkerName> names)
+      : dispatcher(options, *regions),
+        roster(options, names, regions, dispatcher, bell),
+        placer(options, roster, dispatcher, bell) {}
 
   const std::shared_ptr<RegionPool> regions = std::make_shared<RegionPool>();
+  Doorbell bell;
   Dispatcher dispatcher;
-  MemoryLedger memory;
-  // By worker id.
-  std::vector<std::unique_ptr<Supervisor>> supervisors;
+  Roster roster;
+  Placer placer;
 };
 
 }  // namespace sennit

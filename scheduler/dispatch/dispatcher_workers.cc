@@ -1,0 +1,83 @@
+// The dispatcher's workers: how they come and go, and what becomes of their batches.
+#include <algorithm>
+
+#include "scheduler/dispatch/dispatcher.h"
+
+namespace sennit {
+namespace {
+
+// A remote worker runs one batch at a time, on all its cores, while the next crosses the network.
+// More would only take requests out of the line, where they can still merge or go elsewhere.
+constexpr size_t kRemoteBatchesInFlight = 2;
+
+}  // namespace
+
+bool Dispatcher::Worker::CanStartBatch(bool core_is_free) const {
+  if (closed) return false;
+  if (!remote()) return core_is_free && running.empty();
+  return running.size() < kRemoteBatchesInFlight &&
+         (running.empty() || !running.front().task.suspect);
+}
+
+void Dispatcher::WorkerStarted(int worker, WorkerLink link) {
+  const std::lock_guard lock(mutex_);
+  if (worker >= std::ssize(workers_)) workers_.resize(worker + 1);
+  workers_[worker] = {.link = std::move(link)};
+}
+
+void Dispatcher::StageLoaded(int worker, PartitionId stage) {
+  Update([&](Effects& /*effects*/) { workers_[worker].loaded.insert(stage); });
+}
+
+void Dispatcher::Withdraw(int worker, PartitionId stage, const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  workers_[worker].loaded.erase(stage);
+  batch_ended_.wait(lock, stop, [&] {
+    return std::ranges::none_of(workers_[worker].running, [&](const Batch& batch) {
+      return batch.task.job->deployment().stages[batch.task.stage].id == stage;
+    });
+  });
+}
+
+void Dispatcher::Close(int worker, const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  workers_[worker].closed = true;
+  batch_ended_.wait(lock, stop, [&] { return workers_[worker].running.empty(); });
+}
+
+int Dispatcher::RunningBatches(int worker) const {
+  const std::lock_guard lock(mutex_);
+  return worker < std::ssize(workers_) ? static_cast<int>(workers_[worker].running.size()) : 0;
+}
+
+void Dispatcher::WorkerLost(int worker, const WorkerLoss& loss) {
+  Update([&](Effects& effects) {
+    if (worker >= std::ssize(workers_)) return;
+    const bool alone = workers_[worker].running.size() == 1;
+    while (!workers_[worker].running.empty()) {
+      RetryAfterLoss(TakeBatch(worker, 0, effects).task, loss, alone, effects);
+    }
+    workers_[worker] = {};
+  });
+}
+
+// `alone`: the worker had no other batch.
+void Dispatcher::RetryAfterLoss(Task task, const WorkerLoss& loss, bool alone, Effects& effects) {
+  if (!task.job->wanted()) return;
+  if (!loss.drained) {
+    if (task.job->pieces().size() > 1) return RetrySeparately(*task.job, effects);
+    task.suspect = task.suspect || loss.faulted;
+    if (!task.retries.Spend(loss.faulted && alone)) {
+      return FailJob(
+          *task.job,
+          Error(absl::StatusCode::kInternal,
+                "this request was running each of the %d times that a worker was lost; last, %s",
+                task.retries.losses(), loss.cause.message()),
+          effects);
+    }
+  }
+  task.queued = Clock::now();
+  Enqueue(std::move(task), effects);
+}
+
+}  // namespace sennit

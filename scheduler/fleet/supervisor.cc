@@ -1,0 +1,311 @@
+#include "scheduler/fleet/supervisor.h"
+
+#include <algorithm>
+
+namespace sennit {
+namespace {
+
+// The pause before a restart doubles from the first value. It stays short for a worker that does
+// become ready, since requests may be waiting, and starts over after a long life.
+constexpr std::chrono::milliseconds kFirstPause{5};
+constexpr std::chrono::milliseconds kLongestPauseIfReady{200};
+constexpr std::chrono::milliseconds kLongestPause{2000};
+constexpr std::chrono::seconds kLongLife{5};
+// Lives in a row that end before the worker is ready, some 7 s, after which nothing waits for it.
+constexpr int kFailedLivesTolerated = 11;
+
+uint64_t NextTerm() {
+  static std::atomic<uint64_t> last = 0;
+  return ++last;
+}
+
+}  // namespace
+
+Supervisor::Supervisor(Options options, Dispatcher& dispatcher, Observer& observer, Doorbell& bell)
+    : options_(std::move(options)),
+      dispatcher_(dispatcher),
+      observer_(observer),
+      bell_(bell),
+      standing_{.info = {.id = options_.id,
+                         .backend = options_.setup.backend,
+                         .address = options_.address}},
+      thread_([this](const std::stop_token& stop) { Main(stop); }) {}
+
+Supervisor::Standing Supervisor::standing() const {
+  const int running = dispatcher_.RunningBatches(options_.id);
+  const std::lock_guard lock(mutex_);
+  Standing standing = standing_;
+  standing.info.running = running;
+  standing.term = term_;
+  if (standing.term == 0 && standing.info.state == WorkerState::kReady) {
+    standing.info.state = WorkerState::kDraining;
+  }
+  return standing;
+}
+
+void Supervisor::Post(Errand errand) {
+  const std::lock_guard lock(mutex_);
+  if (term_ == 0) {
+    errand.fail(absl::UnavailableError("the worker has gone"));
+    return bell_.Ring();
+  }
+  errands_.push_back(std::move(errand));
+  changed_.notify_all();
+}
+
+Supervisor::SurveyMail Supervisor::Survey(std::shared_ptr<const PreparedModel> model) {
+  auto mail = std::make_shared<SurveyMail::element_type>();
+  Post(
+      {.call =
+           [mail, model = std::move(model)](Transport& transport, const std::stop_token& /*stop*/) {
+             SENNIT_ASSIGN_OR_RETURN(auto refusals, transport.Survey(*model));
+             mail->Put(std::move(refusals));
+             return absl::OkStatus();
+           },
+       .fail = [mail](const absl::Status& error) { mail->Put(error); }});
+  return mail;
+}
+
+Supervisor::LoadMail Supervisor::Host(std::shared_ptr<const Deployment> model, size_t stage) {
+  const HostedStage hosted{std::move(model), stage, std::make_shared<LoadMail::element_type>()};
+  Post({.call =
+            [this, hosted](Transport& transport, const std::stop_token& /*stop*/) {
+              SENNIT_RETURN_IF_ERROR(Load(transport, hosted));
+              const std::lock_guard lock(mutex_);
+              hosted_.push_back(hosted);
+              return absl::OkStatus();
+            },
+        .fail = [mail = hosted.mail](const absl::Status& error) { mail->Put(error); }});
+  return hosted.mail;
+}
+
+absl::Status Supervisor::Load(Transport& transport, const HostedStage& hosted) {
+  Partition partition = hosted.stage().partition;
+  // Its packed weights are up to four times the size, and each new shape may add another form.
+  if (standing().memory_bytes > 0) partition.execution.winograd = false;
+  SENNIT_ASSIGN_OR_RETURN(const LoadReport report,
+                          transport.Load(hosted.stage().id, *hosted.model->prepared, partition));
+  dispatcher_.StageLoaded(options_.id, hosted.stage().id);
+  hosted.mail->Put(report);
+  return absl::OkStatus();
+}
+
+void Supervisor::Drop(PartitionId id) {
+  Forget(id);
+  Post({.call = [this, id](Transport& transport, const std::stop_token& stop) {
+    // It may have been loading when it was dropped.
+    Forget(id);
+    dispatcher_.Withdraw(options_.id, id, stop);
+    return transport.Unload(id);
+  }});
+}
+
+void Supervisor::Forget(PartitionId id) {
+  const std::lock_guard lock(mutex_);
+  std::erase_if(hosted_, [&](const HostedStage& hosted) { return hosted.stage().id == id; });
+}
+
+void Supervisor::Retire() {
+  const std::lock_guard lock(mutex_);
+  if (retired_.exchange(true)) return;
+  EndTerm();
+  changed_.notify_all();
+  if (standing_.info.state != WorkerState::kReady) RequestStop();
+}
+
+void Supervisor::EndTerm() {
+  term_ = 0;
+  bell_.Ring();
+}
+
+void Supervisor::Main(const std::stop_token& stop) {
+  std::chrono::milliseconds pause = kFirstPause;
+  int failed_lives = 0;
+  while (!stop.stop_requested()) {
+    const auto birth = std::chrono::steady_clock::now();
+    const bool became_ready = Live(stop);
+    if (retired_) break;
+    failed_lives = became_ready ? 0 : std::min(failed_lives + 1, kFailedLivesTolerated);
+    const bool hopeless = failed_lives == kFailedLivesTolerated;
+    const Standing last = standing();
+    if (!remote() && !last.ever_ready && (hopeless || !absl::IsUnavailable(last.last_loss))) {
+      first_start_.set_value(WithContext(last.last_loss, "starting a worker"));
+      break;
+    }
+    if (remote() || hopeless) {
+      FailErrands(absl::UnavailableError(last.last_loss.message()));
+    }
+
+    if (std::chrono::steady_clock::now() - birth > kLongLife) pause = kFirstPause;
+    pause = std::min(pause, became_ready ? kLongestPauseIfReady : kLongestPause);
+    std::unique_lock lock(mutex_);
+    changed_.wait_for(lock, stop, pause, [] { return false; });
+    pause *= 2;
+  }
+  FailErrands(absl::UnavailableError("the worker has gone"));
+  stopped_ = true;
+}
+
+bool Supervisor::Live(const std::stop_token& stop) {
+  const std::shared_ptr<Transport> transport = options_.make_transport();
+  absl::StatusOr<WorkerIdentity> identity = transport->Start(options_.setup, stop);
+  if (identity.ok() && remote() && !options_.claim(identity->instance)) {
+    identity = absl::AlreadyExistsError("it is in use at another address");
+  }
+  if (!identity.ok()) {
+    return Mourn({.cause = identity.status()}, Activity::kIdle, stop.stop_requested());
+  }
+  {
+    const std::lock_guard lock(mutex_);
+    standing_.info.pid = identity->pid;
+    standing_.info.backend = identity->backend;
+    standing_.info.state = WorkerState::kStarting;
+    standing_.memory_bytes = remote() ? identity->memory_bytes : options_.setup.memory_bytes;
+  }
+  dispatcher_.WorkerStarted(options_.id,
+                            {.transport = transport,
+                             .own_cores = remote() ? std::max(identity->threads, 1) : 0,
+                             .on_refusal = [this] { EndTerm(); }});
+
+  // Whichever thread finds the worker lost ends the other's work. But a remote worker that refuses
+  // a call may be draining, and still has batches to answer.
+  std::stop_source end;
+  const std::stop_callback forward(stop, [&] { end.request_stop(); });
+  Activity activity = Activity::kIdle;
+  std::thread control([&] {
+    activity = Control(*transport, end.get_token());
+    if (remote()) {
+      EndTerm();
+      dispatcher_.Close(options_.id, end.get_token());
+    }
+    end.request_stop();
+  });
+  WorkerLoss loss = transport->Serve(
+      [&](BatchId batch, absl::StatusOr<RunOutput> answer) {
+        dispatcher_.BatchDone(options_.id, batch, std::move(answer));
+      },
+      end.get_token());
+  if (retired_ && end.stop_requested()) loss.drained = true;
+  end.request_stop();
+  control.join();
+  if (remote()) options_.claim(0);
+  return Mourn(loss, activity, stop.stop_requested());
+}
+
+// A fault is held against a batch or an errand only if the worker was doing nothing else.
+bool Supervisor::Mourn(const WorkerLoss& loss, Activity activity, bool stopping) {
+  const Standing last = standing();
+  const bool was_ready =
+      last.info.state == WorkerState::kReady || last.info.state == WorkerState::kDraining;
+  {
+    const std::lock_guard lock(mutex_);
+    standing_.info.pid = 0;
+    standing_.info.state = remote() ? WorkerState::kUnreachable : WorkerState::kRestarting;
+    standing_.info.restarts += last.info.pid != 0 && !stopping && !loss.drained ? 1 : 0;
+    standing_.last_loss = loss.cause;
+  }
+  if (!stopping) {
+    if (loss.drained) {
+      observer_.OnWorkerLeft(last.info);
+    } else if (remote() ? was_ready : last.ever_ready) {
+      observer_.OnWorkerLost(last.info, loss.cause);
+    } else if (remote() && loss.cause != last.last_loss) {
+      observer_.OnWorkerUnreachable(last.info, loss.cause);
+    }
+    observer_.OnReadinessChange();
+  }
+  errand_is_suspect_ = activity == Activity::kErrand && loss.faulted;
+  if (activity == Activity::kErrand) {
+    ChargeFirstErrand(loss.cause, loss.faulted && last.info.running == 0);
+  }
+  dispatcher_.WorkerLost(options_.id, {.cause = loss.cause,
+                                       .faulted = loss.faulted && activity == Activity::kIdle,
+                                       .drained = loss.drained});
+  return was_ready;
+}
+
+void Supervisor::ChargeFirstErrand(const absl::Status& cause, bool strike) {
+  const std::lock_guard lock(mutex_);
+  Errand& errand = errands_.front();
+  if (errand.retries.Spend(strike)) return;
+  errand.fail(Error(absl::StatusCode::kInternal,
+                    "a worker was lost %d times while loading the model; last, %s",
+                    errand.retries.losses(), cause.message()));
+  errands_.pop_front();
+  errand_is_suspect_ = false;
+  bell_.Ring();
+}
+
+// Ends the term, if there is one, and all that belonged to it.
+void Supervisor::FailErrands(const absl::Status& cause) {
+  const std::lock_guard lock(mutex_);
+  for (const Errand& errand : errands_) errand.fail(cause);
+  errands_.clear();
+  hosted_.clear();
+  errand_is_suspect_ = false;
+  EndTerm();
+}
+
+Supervisor::Activity Supervisor::Control(Transport& transport, const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  const std::vector<HostedStage> missing = hosted_;
+  lock.unlock();
+  // While the worker is empty no batch can share the blame.
+  if (errand_is_suspect_ && !RunFirstErrand(transport, stop)) return Activity::kErrand;
+  if (!Reload(transport, missing)) return Activity::kReloading;
+
+  lock.lock();
+  if (retired_) return Activity::kIdle;
+  standing_.info.state = WorkerState::kReady;
+  if (term_ == 0) term_ = NextTerm();
+  const bool first = !std::exchange(standing_.ever_ready, true);
+  lock.unlock();
+  bell_.Ring();
+  observer_.OnWorkerReady(standing().info);
+  observer_.OnReadinessChange();
+  if (first) first_start_.set_value(absl::OkStatus());
+
+  while (true) {
+    lock.lock();
+    changed_.wait(lock, stop, [&] { return retired_ || !errands_.empty(); });
+    lock.unlock();
+    if (stop.stop_requested() || retired_) return Activity::kIdle;
+    if (!RunFirstErrand(transport, stop)) return Activity::kErrand;
+  }
+}
+
+bool Supervisor::RunFirstErrand(Transport& transport, const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  // Other threads only append, which moves no element of a deque.
+  const Errand& errand = errands_.front();
+  lock.unlock();
+  const absl::Status status = errand.call(transport, stop);
+  if (absl::IsUnavailable(status)) return false;
+  if (!status.ok()) errand.fail(status);
+  bell_.Ring();
+  lock.lock();
+  errands_.pop_front();
+  return true;
+}
+
+bool Supervisor::Reload(Transport& transport, const std::vector<HostedStage>& stages) {
+  for (const HostedStage& hosted : stages) {
+    const PartitionId id = hosted.stage().id;
+    {
+      // It goes to the back, so that one which kills the worker does not keep the others out.
+      const std::lock_guard lock(mutex_);
+      const auto same = [&](const HostedStage& other) { return other.stage().id == id; };
+      if (std::erase_if(hosted_, same) == 0) continue;
+      hosted_.push_back(hosted);
+    }
+    const absl::Status status = Load(transport, hosted);
+    if (absl::IsUnavailable(status)) return false;
+    if (status.ok()) continue;
+    Forget(id);
+    hosted.mail->Put(status);
+    bell_.Ring();
+  }
+  return true;
+}
+
+}  // namespace sennit
