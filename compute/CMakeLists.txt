@@ -5,8 +5,17 @@ endif()
 if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
   list(FILTER sources EXCLUDE REGEX "/cpu/neon/")
 endif()
-add_library(sennit_compute STATIC ${sources})
-target_link_libraries(sennit_compute PUBLIC sennit_graph Threads::Threads PRIVATE hwy::hwy)
+
+file(GLOB_RECURSE programs CONFIGURE_DEPENDS opencl/*.cl)
+set(embedded "${CMAKE_CURRENT_BINARY_DIR}/opencl_sources.cc")
+set(embed "${CMAKE_CURRENT_SOURCE_DIR}/opencl/embed.cmake")
+add_custom_command(OUTPUT "${embedded}" DEPENDS ${programs} "${embed}"
+  COMMAND "${CMAKE_COMMAND}" "-DOUTPUT=${embedded}" -P "${embed}")
+set_source_files_properties("${embedded}" PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+add_library(sennit_compute STATIC ${sources} "${embedded}")
+target_link_libraries(sennit_compute
+  PUBLIC sennit_graph Threads::Threads OpenCL::OpenCL PRIVATE hwy::hwy)
 
 # These compile the same headers, each for its own instruction set. GCC's early scheduling would
 # hoist loads until the register tiles spill.

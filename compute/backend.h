@@ -1,6 +1,7 @@
 // What a kind of hardware provides to the executor.
 #pragma once
 
+#include <filesystem>
 #include <memory>
 #include <span>
 #include <string>
@@ -8,12 +9,15 @@
 #include <vector>
 
 #include "compute/kernel.h"
-#include "compute/memory/pool_manager.h"
+#include "compute/memory/memory_rules.h"
 #include "compute/weight_cache.h"
 #include "graph/core/execution_options.h"
 #include "graph/core/graph.h"
 
 namespace sennit {
+
+struct Plan;
+class PlanRunner;
 
 // A node with the shapes of one plan: every dimension is a number, and the shape rule has passed.
 struct KernelRequest {
@@ -53,22 +57,29 @@ class Backend {
   }
 
   // For a node of kind `kCompute`. Runs for every new shape, so it must be cheap once the node's
-  // weights are in the cache. The kernel keeps no reference into the request but `request.node`.
-  virtual absl::StatusOr<std::unique_ptr<Kernel>> CreateKernel(
+  // weights are in the cache. The result keeps no reference into the request but `request.node`.
+  virtual absl::StatusOr<std::unique_ptr<CompiledNode>> Compile(
       const KernelRequest& request) const = 0;
 
-  // Lends the memory that kernels work in.
-  PoolManager& arenas() { return arenas_; }
+  virtual MemoryRules memory_rules() const { return {}; }
 
- protected:
-  explicit Backend(PoolManager::Allocator allocator = Buffer::Allocate)
-      : arenas_(std::move(allocator)) {}
+  // For a plan of this backend's compiled nodes. The runner must not outlive the backend.
+  virtual absl::StatusOr<std::unique_ptr<const PlanRunner>> CreateRunner(const Plan& plan,
+                                                                         WeightCache& weights) = 0;
 
- private:
-  PoolManager arenas_;
+  // The working memory that runs are using or have left for the next.
+  virtual size_t pooled_bytes() const = 0;
+  // Frees what no run is using.
+  virtual void TrimPools() = 0;
 };
 
-// Makes the backend "cpu" or "reference". "auto" is the fastest that this machine has.
-absl::StatusOr<std::shared_ptr<Backend>> CreateBackend(std::string_view name);
+struct BackendOptions {
+  // Where a device's compiled programs are kept. Empty: nowhere.
+  std::filesystem::path cache_dir;
+};
+
+// Makes the backend "cpu", "reference", "opencl" or "opencl:DEVICE". "auto" is "cpu".
+absl::StatusOr<std::shared_ptr<Backend>> CreateBackend(std::string_view name,
+                                                       const BackendOptions& options = {});
 
 }  // namespace sennit

@@ -48,18 +48,24 @@ struct KernelTraits {
   std::vector<size_t> in_place_inputs;
 };
 
-// Immutable, and shared by concurrent runs with any number of threads. All that depends on shapes
-// and weights is settled when it is made. A node whose outputs are all empty gets no kernel.
-class Kernel {
+// What a backend makes of a node, and only that backend can run. Immutable, and shared by
+// concurrent runs. All that depends on shapes and weights is settled when it is made. A node whose
+// outputs are all empty gets none.
+class CompiledNode {
  public:
-  virtual ~Kernel() = default;
+  virtual ~CompiledNode() = default;
 
   const KernelTraits& traits() const { return traits_; }
-  // Fails only on bad element values, such as an index out of range.
-  virtual absl::Status Run(const KernelArgs& args) const = 0;
 
  protected:
   KernelTraits traits_;
+};
+
+// Runs on the host's cores, with any number of threads.
+class Kernel : public CompiledNode {
+ public:
+  // Fails only on bad element values, such as an index out of range.
+  virtual absl::Status Run(const KernelArgs& args) const = 0;
 };
 
 }  // namespace sennit

@@ -27,13 +27,22 @@ class WeightCache {
                                                     std::string_view format, size_t size,
                                                     Packer pack);
 
+  // The same for weights that live elsewhere, as on a device: keeps what `move` makes of the packed
+  // bytes, which is of one type for each `format`.
+  using Mover =
+      absl::FunctionRef<absl::StatusOr<std::shared_ptr<const void>>(std::shared_ptr<Buffer>)>;
+  absl::StatusOr<std::shared_ptr<const void>> GetMoved(std::initializer_list<Tensor> sources,
+                                                       std::string_view format, size_t size,
+                                                       Packer pack, Mover move);
+
   size_t resident_bytes() const;
 
  private:
   struct Entry {
     // Held so that the addresses in the key cannot be reused.
     std::vector<Tensor> sources;
-    std::shared_ptr<const Buffer> packed;
+    std::shared_ptr<const void> packed;
+    size_t size = 0;
   };
 
   mutable std::mutex mutex_;

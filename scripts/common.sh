@@ -10,7 +10,9 @@ JOBS=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 export CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1
 
 # All that the engine (graph/ and compute/) and its tests link.
-ENGINE_LIBRARIES=(libabsl-dev libprotobuf-dev libhwy-dev libgtest-dev libgmock-dev libbenchmark-dev)
+ENGINE_LIBRARIES=(
+  libabsl-dev libprotobuf-dev libhwy-dev ocl-icd-opencl-dev libgtest-dev libgmock-dev libbenchmark-dev
+)
 BUILD_PACKAGES=(
   g++ cmake ninja-build ccache mold pkg-config protobuf-compiler protobuf-compiler-grpc
   "${ENGINE_LIBRARIES[@]}"

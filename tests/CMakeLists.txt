@@ -3,17 +3,29 @@ find_package(GTest CONFIG REQUIRED)
 # Test code compiles several times faster unoptimised; the libraries under test keep their flags.
 set(SENNIT_TEST_FLAGS -O0)
 
-# One GoogleTest program, `<folder>_test`, from the sources in tests/<folder>.
+# One GoogleTest program from the sources in tests/<folder>: compute/opencl makes `opencl_test`.
 function(sennit_unit_test folder)
+  cmake_path(GET folder FILENAME name)
   sennit_sources(sources "${CMAKE_CURRENT_SOURCE_DIR}/${folder}")
-  add_executable(${folder}_test ${sources})
-  target_compile_options(${folder}_test PRIVATE ${SENNIT_TEST_FLAGS})
-  target_link_libraries(${folder}_test PRIVATE GTest::gmock_main ${ARGN})
-  add_test(NAME ${folder} COMMAND ${folder}_test --gtest_brief=1)
+  if(name STREQUAL "compute")
+    list(FILTER sources EXCLUDE REGEX "/compute/opencl/")
+  endif()
+  add_executable(${name}_test ${sources})
+  target_compile_options(${name}_test PRIVATE ${SENNIT_TEST_FLAGS})
+  target_link_libraries(${name}_test PRIVATE GTest::gmock_main ${ARGN})
+  add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1)
 endfunction()
 
+add_library(random_graph STATIC support/random_graph.cc)
+target_compile_options(random_graph PRIVATE ${SENNIT_TEST_FLAGS})
+target_link_libraries(random_graph PUBLIC sennit_compute GTest::gtest)
+
 sennit_unit_test(graph sennit_compute sennit_onnx_proto)
-sennit_unit_test(compute sennit_compute)
+sennit_unit_test(compute random_graph)
+# It needs a device, which an emulated machine lacks.
+if(NOT CMAKE_CROSSCOMPILING)
+  sennit_unit_test(compute/opencl random_graph)
+endif()
 
 foreach(program run_cases list_operators)
   add_executable(${program} conformance/${program}.cc)

@@ -11,13 +11,14 @@
 #include "compute/cpu/half/product.h"
 #include "compute/cpu/integer/factories.h"
 #include "compute/cpu/integer/float_tail.h"
-#include "compute/cpu/integer/layout.h"
 #include "compute/cpu/isa.h"
 #include "compute/cpu/kernels/factories.h"
-#include "compute/cpu/layout/channels_last.h"
-#include "compute/cpu/layout/join_convs.h"
-#include "compute/cpu/layout/lower.h"
+#include "compute/cpu/kernels/join_convs.h"
 #include "compute/cpu/sequence/factories.h"
+#include "compute/lowering/channels_last.h"
+#include "compute/lowering/layout.h"
+#include "compute/lowering/quantised_layout.h"
+#include "compute/lowering/widen.h"
 #include "compute/reference/reference_backend.h"
 #include "graph/ops/arrangement.h"
 #include "graph/ops/attention.h"
@@ -91,7 +92,7 @@ constexpr auto kFactories = std::to_array<FactoryEntry>({
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<Backend>> CpuBackend::Create() {
+absl::StatusOr<std::shared_ptr<HostBackend>> CpuBackend::Create() {
   constexpr const char* kVariable = "SENNIT_CPU_ISA";
   const char* forced = std::getenv(kVariable);  // NOLINT(concurrency-mt-unsafe): nothing sets it.
   const absl::StatusOr<const Microkernels*> isa = FindIsa(forced != nullptr ? forced : "");

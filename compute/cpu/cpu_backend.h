@@ -3,17 +3,17 @@
 
 #include <memory>
 
-#include "compute/backend.h"
+#include "compute/host_backend.h"
 
 namespace sennit::cpu {
 
 struct Microkernels;
 
 // Supports all that the reference backend does, and calls it wherever there is no fast kernel.
-class CpuBackend final : public Backend {
+class CpuBackend final : public HostBackend {
  public:
   // On the instruction set that SENNIT_CPU_ISA names, or else the fastest that this machine has.
-  static absl::StatusOr<std::shared_ptr<Backend>> Create();
+  static absl::StatusOr<std::shared_ptr<HostBackend>> Create();
   // `isa` is one of `AvailableLevels()`.
   explicit CpuBackend(const Microkernels& isa) : isa_(isa) {}
 

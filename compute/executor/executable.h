@@ -21,7 +21,6 @@ struct StepReport {
   double flops;
   std::chrono::steady_clock::time_point start;
   std::chrono::steady_clock::time_point end;
-  std::span<const Tensor> outputs;
 };
 
 struct RunOptions {

@@ -9,6 +9,16 @@
 
 namespace sennit {
 
+// A backend's way of running one plan. Thread-safe.
+class PlanRunner {
+ public:
+  virtual ~PlanRunner() = default;
+
+  // Fills `outputs`. All the tensors are in host memory.
+  virtual absl::Status Run(const Plan& plan, std::span<const Tensor> inputs,
+                           std::span<const Tensor> outputs, const RunOptions& options) const = 0;
+};
+
 // Immutable once made, and shared by concurrent runs.
 struct Plan {
   // Addresses differ between runs, so they are kept as a base and an offset. The bases are, in
@@ -16,44 +26,47 @@ struct Plan {
   struct Address {
     size_t base = 0;
     size_t offset = 0;
+    size_t size = 0;
   };
   static constexpr size_t kArenaBase = 1;
   static constexpr size_t kFirstInputBase = 2;
 
-  struct Result {
-    DataType type;
-    Shape shape;
-    Address address;
-  };
-
   struct Step {
     const Node* node;
-    std::unique_ptr<Kernel> kernel;
+    std::unique_ptr<CompiledNode> kernel;
     double flops;
     absl::InlinedVector<Address, 4> inputs;
-    absl::InlinedVector<Result, 1> outputs;
-    size_t scratch_offset;
+    absl::InlinedVector<Address, 1> outputs;
+    Address scratch;
   };
 
   struct Output {
-    // Kernels write most outputs where the caller wants them. The others, such as a view of an
-    // input, are copied from this address when the steps have run.
-    Result result;
+    DataType type;
+    Shape shape;
+    // Kernels write most outputs at their own base. The others, such as a view of an input, are
+    // copied from this address when the steps have run.
+    Address address;
     bool is_graph_output;
   };
 
   // Takes and returns tensors in the segment's order. `options.pool` is set.
-  absl::StatusOr<std::vector<Tensor>> Run(std::span<const Tensor> inputs, const RunOptions& options,
-                                          PoolManager& arenas) const;
+  absl::StatusOr<std::vector<Tensor>> Run(std::span<const Tensor> inputs,
+                                          const RunOptions& options) const;
+
+  // Per-thread scratch follows the arena, so a plan suits any number of threads.
+  size_t WorkingBytes(int threads) const { return arena_bytes + (thread_scratch_bytes * threads); }
 
   const Graph* graph = nullptr;
   std::vector<Step> steps;
   std::vector<Output> outputs;
   std::vector<Tensor> constants;
-  // Per-thread scratch follows in the same arena, so a plan suits any number of threads.
+  size_t first_constant_base = 0;
   size_t arena_bytes = 0;
+  // See `ArenaLayout`.
+  std::vector<size_t> blob_starts;
   size_t thread_scratch_bytes = 0;
   size_t peak_live_bytes = 0;
+  std::unique_ptr<const PlanRunner> runner;
 };
 
 }  // namespace sennit

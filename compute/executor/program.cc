@@ -105,7 +105,7 @@ absl::Status Program::RunSteps(size_t segment, Frame& frame, const RunOptions& o
     inputs.push_back(frame.at(layout.values[input.slot]));
   }
   SENNIT_ASSIGN_OR_RETURN(const auto plan, PlanFor(segment, inputs));
-  SENNIT_ASSIGN_OR_RETURN(auto outputs, plan->Run(inputs, options, model_.backend->arenas()));
+  SENNIT_ASSIGN_OR_RETURN(auto outputs, plan->Run(inputs, options));
   for (size_t i = 0; i < outputs.size(); ++i) {
     frame[layout.values[layout.outputs[i].slot]] = std::move(outputs[i]);
   }
@@ -130,7 +130,7 @@ absl::Status Program::RunTail(const Node& node, Frame& frame, const RunOptions& 
   if (!outputs.ok()) return WithContext(outputs.status(), Describe(node));
   if (options.observer && !ran_subgraph) {
     options.observer(
-        {graph_, node, "reference", 0, start, std::chrono::steady_clock::now(), *outputs});
+        {graph_, node, "reference", 0, start, std::chrono::steady_clock::now()});
   }
   for (size_t i = 0; i < outputs->size(); ++i) frame[node.outputs[i]] = std::move((*outputs)[i]);
   return absl::OkStatus();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compute/memory/blob_planner.h"
 #include "compute/memory/storage_map.h"
 #include "compute/reference/reference_backend.h"
 #include "graph/ops/axes.h"
@@ -25,7 +26,7 @@ bool PiecesAreContiguous(const TensorInfo& whole, int64_t axis) {
 // A step that is left for run time, or that memory sharing may yet make unnecessary.
 struct LiveStep {
   const Segment::Step* source;
-  std::unique_ptr<Kernel> kernel;
+  std::unique_ptr<CompiledNode> kernel;
   double flops = 0;
   StorageMap::Id scratch = Segment::kOmitted;
 };
@@ -37,6 +38,7 @@ class Specialiser {
       : graph_(graph),
         segment_(segment),
         model_(model),
+        rules_(model.backend->memory_rules()),
         infos_(segment.values.size()),
         inferred_(segment.steps.size()) {
     for (Slot slot = 1; slot < infos_.size(); ++slot)
@@ -53,7 +55,9 @@ class Specialiser {
     }
     TrackLifetimes();
     for (LiveStep& step : live_steps_) ShareMemory(step);
-    return Assemble();
+    Plan plan = Assemble();
+    SENNIT_ASSIGN_OR_RETURN(plan.runner, model_.backend->CreateRunner(plan, model_.weights));
+    return plan;
   }
 
  private:
@@ -76,7 +80,7 @@ class Specialiser {
     if (node.schema->kind == OperatorKind::kCompute && !std::ranges::all_of(outputs, is_empty)) {
       live.flops = node.op->Flops(ShapeContext(inputs, outputs));
       SENNIT_ASSIGN_OR_RETURN(live.kernel,
-                              model_.backend->CreateKernel(
+                              model_.backend->Compile(
                                   {graph_, node, inputs, outputs, model_.weights, model_.options}));
     }
     return absl::OkStatus();
@@ -127,16 +131,25 @@ class Specialiser {
     }
   }
 
+  // Whether each of `pieces` may be a view, if they lie one after another.
+  bool StartAligned(std::span<const Slot> pieces) const {
+    return std::ranges::all_of(pieces.first(pieces.size() - 1), [&](Slot piece) {
+      return ByteCount(*infos_[piece]) % rules_.view_alignment == 0;
+    });
+  }
+
   // Makes the pieces of a Split or Concat parts of the whole. A segment has one backend, and what
   // comes from another is an input, which never moves.
   bool TrySubTensors(const Segment::Step& step) {
     if (const auto* concat = step.node->as<ops::Concat>()) {
-      return PiecesAreContiguous(*infos_[step.outputs[0]], concat->axis) &&
+      return PiecesAreContiguous(*infos_[step.outputs[0]], concat->axis) && StartAligned(step.inputs) &&
              storage_.TryAssemble(step.outputs[0], step.inputs);
     }
     const auto* split = step.node->as<ops::Split>();
-    if (split == nullptr || !PiecesAreContiguous(*infos_[step.inputs[0]], split->axis))
+    if (split == nullptr || !PiecesAreContiguous(*infos_[step.inputs[0]], split->axis) ||
+        !StartAligned(step.outputs)) {
       return false;
+    }
     size_t offset = 0;
     for (const Slot piece : step.outputs) {
       storage_.MakeView(piece, step.inputs[0], offset);
@@ -155,7 +168,7 @@ class Specialiser {
       if (storage_.OwnsRoot(output.slot) && root.base == 0) root.base = base;
       ++base;
     }
-    first_constant_base_ = base;
+    plan.first_constant_base = base;
 
     std::vector<StorageMap::Id> in_arena;
     std::vector<Lifetime> blocks;
@@ -164,11 +177,12 @@ class Specialiser {
       in_arena.push_back(id);
       blocks.push_back(storage_.lifetime(id));
     }
-    const ArenaLayout layout = PlanOffsets(blocks);
+    ArenaLayout layout = PlanArena(std::move(blocks), rules_);
     for (size_t i = 0; i < in_arena.size(); ++i) {
       roots_[in_arena[i]] = {Plan::kArenaBase, layout.offsets[i]};
     }
     plan.arena_bytes = layout.size;
+    plan.blob_starts = std::move(layout.blob_starts);
     plan.peak_live_bytes = layout.peak_live_bytes;
   }
 
@@ -176,14 +190,11 @@ class Specialiser {
     if (id == Segment::kOmitted) return {};
     const auto [root, offset] = storage_.place(id);
     if (roots_[root].base == 0) {
-      roots_[root].base = first_constant_base_ + plan.constants.size();
+      roots_[root].base = plan.first_constant_base + plan.constants.size();
       plan.constants.push_back(infos_[root]->constant);
     }
-    return {roots_[root].base, roots_[root].offset + offset};
-  }
-
-  Plan::Result ResultOf(Slot slot, Plan& plan) {
-    return {infos_[slot]->type, *infos_[slot]->shape(), AddressOf(slot, plan)};
+    const size_t size = id < infos_.size() ? ByteCount(*infos_[id]) : storage_.lifetime(id).size;
+    return {roots_[root].base, roots_[root].offset + offset, size};
   }
 
   Plan Assemble() {
@@ -197,13 +208,15 @@ class Specialiser {
       Plan::Step step{.node = live.source->node,
                       .kernel = std::move(live.kernel),
                       .flops = live.flops,
-                      .scratch_offset = AddressOf(live.scratch, plan).offset};
+                      .scratch = AddressOf(live.scratch, plan)};
       for (const Slot slot : live.source->inputs) step.inputs.push_back(AddressOf(slot, plan));
-      for (const Slot slot : live.source->outputs) step.outputs.push_back(ResultOf(slot, plan));
+      for (const Slot slot : live.source->outputs) step.outputs.push_back(AddressOf(slot, plan));
       plan.steps.push_back(std::move(step));
     }
     for (const Segment::Output& output : segment_.outputs) {
-      plan.outputs.push_back({ResultOf(output.slot, plan), output.is_graph_output});
+      const TensorInfo& info = *infos_[output.slot];
+      plan.outputs.push_back(
+          {info.type, *info.shape(), AddressOf(output.slot, plan), output.is_graph_output});
     }
     return plan;
   }
@@ -211,6 +224,7 @@ class Specialiser {
   const Graph& graph_;
   const Segment& segment_;
   ModelContext& model_;
+  const MemoryRules rules_;
 
   // By slot. They point into the graph, the inputs or `inferred_`, which is by step.
   std::vector<const TensorInfo*> infos_;
@@ -219,7 +233,6 @@ class Specialiser {
   StorageMap storage_;
   // By storage id. Base 0 until the root has a place.
   std::vector<Plan::Address> roots_;
-  size_t first_constant_base_ = 0;
 };
 
 }  // namespace

@@ -42,9 +42,7 @@ ArenaLayout PlaceInOrder(std::span<const Lifetime> blocks, size_t (*priority)(co
     size_t offset = 0;
     for (const Placed& other : by_offset) {
       if (other.begin >= offset + size) break;
-      if (other.block.first <= block.last && block.first <= other.block.last) {
-        offset = std::max(offset, other.end);
-      }
+      if (block.Overlaps(other.block)) offset = std::max(offset, other.end);
     }
     by_offset.insert(std::ranges::upper_bound(by_offset, offset, {}, &Placed::begin),
                      {offset, offset + size, block});

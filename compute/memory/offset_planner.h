@@ -9,6 +9,8 @@ namespace sennit {
 
 // Memory that is in use from step `first` to step `last`, both included.
 struct Lifetime {
+  bool Overlaps(const Lifetime& other) const { return first <= other.last && other.first <= last; }
+
   size_t size = 0;
   size_t first = 0;
   size_t last = 0;
@@ -18,6 +20,8 @@ struct ArenaLayout {
   // One per block, each a multiple of `kAlignment`.
   std::vector<size_t> offsets;
   size_t size = 0;
+  // The arena may be several allocations, which start at these offsets. No block lies in two.
+  std::vector<size_t> blob_starts = {0};
   // The most (aligned) bytes in use at any one step, which no layout can beat.
   size_t peak_live_bytes = 0;
 };

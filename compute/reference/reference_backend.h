@@ -5,13 +5,13 @@
 #include <span>
 #include <vector>
 
-#include "compute/backend.h"
+#include "compute/host_backend.h"
 #include "compute/reference/implementation.h"
 #include "graph/passes/evaluator.h"
 
 namespace sennit::reference {
 
-class ReferenceBackend final : public Backend {
+class ReferenceBackend final : public HostBackend {
  public:
   std::string_view name() const override { return "reference"; }
   absl::Status Supports(const Graph& graph, const Node& node) const override;

@@ -7,7 +7,7 @@
 namespace sennit {
 namespace {
 
-constexpr auto kPrecisionNames = std::to_array<std::string_view>({"f32", "bf16", "f16"});
+constexpr auto kPrecisionNames = std::to_array<std::string_view>({"f32", "bf16", "f16", "tf32"});
 
 }  // namespace
 
@@ -19,7 +19,7 @@ absl::StatusOr<Precision> ParsePrecision(std::string_view name) {
   for (size_t i = 0; i < kPrecisionNames.size(); ++i) {
     if (kPrecisionNames[i] == name) return static_cast<Precision>(i);
   }
-  return Invalid("unknown precision '%s': expected f32, bf16 or f16", name);
+  return Invalid("unknown precision '%s': expected f32, bf16, f16 or tf32", name);
 }
 
 }  // namespace sennit

@@ -8,7 +8,7 @@ namespace sennit {
 
 absl::Status MemoryAccount::Open(PartitionId id, const MemoryNeed& need) {
   const std::scoped_lock lock(batch_mutex_, mutex_);
-  arenas_.Trim();
+  backend_.TrimPools();
   partitions_[id] = need;
   return CheckWeights();
 }
@@ -48,7 +48,7 @@ absl::Status MemoryAccount::Admit(size_t arena_bytes, size_t tensor_bytes) {
                  FormatBytes(arena_bytes + tensor_bytes),
                  FormatBytes(arena_bytes + tensor_bytes - free), FormatBytes(limit_));
   }
-  if (arenas_.total_bytes() + tensor_bytes > free) arenas_.Trim();
+  if (backend_.pooled_bytes() + tensor_bytes > free) backend_.TrimPools();
   return absl::OkStatus();
 }
 

@@ -5,7 +5,7 @@
 #include <map>
 #include <mutex>
 
-#include "compute/memory/pool_manager.h"
+#include "compute/backend.h"
 #include "scheduler/partition/memory.h"
 #include "scheduler/transport/transport.h"
 
@@ -14,7 +14,7 @@ namespace sennit {
 // Refusals are RESOURCE_EXHAUSTED, and give both numbers. Thread-safe.
 class MemoryAccount {
  public:
-  MemoryAccount(size_t limit, PoolManager& arenas) : limit_(limit), arenas_(arenas) {}
+  MemoryAccount(size_t limit, Backend& backend) : limit_(limit), backend_(backend) {}
 
   // Keeps loads from starting while it is held.
   std::unique_lock<std::mutex> BeginBatch() { return std::unique_lock(batch_mutex_); }
@@ -37,7 +37,7 @@ class MemoryAccount {
   absl::Status CheckWeights() const;
 
   const size_t limit_;
-  PoolManager& arenas_;
+  Backend& backend_;
   // Taken before `mutex_`.
   std::mutex batch_mutex_;
   std::mutex mutex_;

@@ -44,7 +44,7 @@ absl::StatusOr<std::unique_ptr<WorkerHost>> WorkerHost::Create(const WorkerSetup
 
 WorkerHost::WorkerHost(std::shared_ptr<Backend> backend, const WorkerSetup& setup)
     : backend_(std::move(backend)), pool_(setup.threads) {
-  if (setup.memory_bytes > 0) account_.emplace(setup.memory_bytes, backend_->arenas());
+  if (setup.memory_bytes > 0) account_.emplace(setup.memory_bytes, *backend_);
 }
 
 absl::StatusOr<std::vector<std::string>> WorkerHost::Survey(const PreparedModel& model) const {
@@ -98,7 +98,7 @@ void WorkerHost::Unload(PartitionId id) {
     partitions_.erase(id);
   }
   executable.reset();
-  backend_->arenas().Trim();
+  backend_->TrimPools();
   malloc_trim(0);
   if (account_) account_->Close(id);
 }

@@ -140,7 +140,7 @@ TEST_F(ExecutorTest, ThePlanCacheAndTheArenasAreBounded) {
     ASSERT_EQ(Run(*model, {Filled({length}, 1)})[0], Filled({length}, 1));
   }
   EXPECT_EQ(model->memory_use().cached_plans, PlanCache::kCapacity);
-  EXPECT_EQ(backend_->arenas().total_bytes(), 256 * sizeof(float));
+  EXPECT_EQ(backend_->pooled_bytes(), 256 * sizeof(float));
 }
 
 TEST_F(ExecutorTest, ConcurrentRunsKeepToTheirOwnMemory) {

@@ -1,15 +1,16 @@
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <random>
 
-#include "compute/memory/offset_planner.h"
+#include "compute/memory/blob_planner.h"
 #include "compute/memory/pool_manager.h"
 #include "compute/memory/storage_map.h"
 
 namespace sennit {
 namespace {
 
-TEST(OffsetPlanner, LiveBlocksNeverOverlap) {
+TEST(ArenaPlanner, LiveBlocksNeverOverlap) {
   std::mt19937 random(1);
   for (int round = 0; round < 200; ++round) {
     std::vector<Lifetime> blocks(random() % 30);
@@ -17,12 +18,17 @@ TEST(OffsetPlanner, LiveBlocksNeverOverlap) {
       const size_t first = random() % 20;
       block = {random() % 1000, first, first + (random() % 6)};
     }
-    const ArenaLayout layout = PlanOffsets(blocks);
+    const MemoryRules rules = round % 2 == 0 ? MemoryRules() : MemoryRules{512, 512, 2048};
+    const ArenaLayout layout = PlanArena(blocks, rules);
     EXPECT_GE(layout.size, layout.peak_live_bytes);
     for (size_t a = 0; a < blocks.size(); ++a) {
       const size_t end = layout.offsets[a] + blocks[a].size;
       ASSERT_LE(end, layout.size);
-      ASSERT_EQ(layout.offsets[a] % kAlignment, 0);
+      ASSERT_EQ(layout.offsets[a] % rules.alignment, 0);
+      const auto next_blob = std::ranges::upper_bound(layout.blob_starts, layout.offsets[a]);
+      const size_t blob_end = next_blob != layout.blob_starts.end() ? *next_blob : layout.size;
+      ASSERT_LE(end, blob_end);
+      ASSERT_LE(blob_end - next_blob[-1], rules.largest_allocation);
       for (size_t b = 0; b < a; ++b) {
         if (blocks[a].last < blocks[b].first || blocks[b].last < blocks[a].first) continue;
         ASSERT_TRUE(end <= layout.offsets[b] ||

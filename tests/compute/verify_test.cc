@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "compute/cpu/cpu_backend.h"
 #include "graph/core/graph_writer.h"
 #include "graph/passes/optimise.h"
 #include "graph/passes/rewriter.h"
@@ -11,7 +12,7 @@ namespace sennit {
 namespace {
 
 // The cpu backend, layouts and all, except that it runs Tanh as Sin.
-class WrongTanhBackend final : public Backend {
+class WrongTanhBackend final : public HostBackend {
  public:
   std::string_view name() const override { return "wrong"; }
   absl::Status Supports(const Graph& graph, const Node& node) const override {
@@ -30,7 +31,7 @@ class WrongTanhBackend final : public Backend {
   }
 
  private:
-  std::shared_ptr<Backend> cpu_ = CreateBackend("cpu").value();
+  std::shared_ptr<HostBackend> cpu_ = cpu::CpuBackend::Create().value();
 };
 
 class VerifyTest : public testing::Test {

@@ -49,7 +49,7 @@ class FaultyKernel final : public Kernel {
   std::unique_ptr<Kernel> inner_;
 };
 
-class TestBackend final : public Backend {
+class TestBackend final : public HostBackend {
  public:
   explicit TestBackend(std::string_view name) : name_(name) {}
 

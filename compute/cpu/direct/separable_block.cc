@@ -4,7 +4,7 @@
 #include <array>
 
 #include "compute/cpu/direct/depthwise_rows.h"
-#include "compute/cpu/layout/channels_last.h"
+#include "compute/lowering/channels_last.h"
 #include "graph/passes/rewriter.h"
 
 namespace sennit::cpu {

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "compute/cpu/fused_tail.h"
-#include "compute/cpu/layout/channels_last.h"
 #include "compute/cpu/winograd/microkernels.h"
+#include "compute/lowering/channels_last.h"
 #include "graph/ops/convolution.h"
 
 namespace sennit::cpu {

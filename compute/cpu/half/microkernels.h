@@ -40,8 +40,9 @@ struct HalfMicrokernels {
 
 // Null if products stay in float32.
 inline const HalfArithmetic* FindArithmetic(const Microkernels& isa, Precision precision) {
-  if (isa.half == nullptr || precision == Precision::kF32) return nullptr;
-  return precision == Precision::kBf16 ? isa.half->bf16 : isa.half->f16;
+  if (isa.half == nullptr) return nullptr;
+  if (precision == Precision::kBf16) return isa.half->bf16;
+  return precision == Precision::kF16 ? isa.half->f16 : nullptr;
 }
 
 // Each is built only for its architecture.

@@ -4,8 +4,8 @@
 #include <algorithm>
 
 #include "compute/backend.h"
-#include "compute/cpu/layout/channels_last.h"
 #include "compute/cpu/work.h"
+#include "compute/lowering/channels_last.h"
 #include "graph/ops/convolution.h"
 
 namespace sennit::cpu {

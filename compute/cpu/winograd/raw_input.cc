@@ -6,8 +6,8 @@
 
 #include "compute/cpu/direct/separable_block.h"
 #include "compute/cpu/half/lower.h"
-#include "compute/cpu/layout/channels_last.h"
-#include "compute/cpu/layout/join_convs.h"
+#include "compute/cpu/kernels/join_convs.h"
+#include "compute/lowering/channels_last.h"
 #include "graph/ops/convolution.h"
 #include "graph/ops/matmul.h"
 

@@ -6,7 +6,7 @@
 
 #include "compute/backend.h"
 #include "compute/cpu/isa.h"
-#include "compute/cpu/layout/lower.h"
+#include "compute/lowering/layout.h"
 #include "tests/compute/cpu/harness.h"
 
 namespace sennit::cpu {

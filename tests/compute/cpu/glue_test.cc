@@ -2,7 +2,7 @@
 #include <cmath>
 #include <limits>
 
-#include "compute/cpu/layout/lower.h"
+#include "compute/lowering/layout.h"
 #include "gtest/gtest.h"
 #include "tests/compute/cpu/harness.h"
 

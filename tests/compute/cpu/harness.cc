@@ -6,13 +6,11 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cmath>
 #include <cstring>
 #include <deque>
 
 #include "compute/cpu/cpu_backend.h"
 #include "compute/executor/executable.h"
-#include "compute/reference/reference_backend.h"
 
 namespace sennit::cpu {
 namespace {
@@ -90,7 +88,7 @@ class FencedKernel final : public Kernel {
   std::vector<size_t> output_bytes_;
 };
 
-class FencedBackend final : public Backend {
+class FencedBackend final : public HostBackend {
  public:
   explicit FencedBackend(const Microkernels& isa) : cpu_(isa) {}
 
@@ -111,78 +109,13 @@ class FencedBackend final : public Backend {
   CpuBackend cpu_;
 };
 
-void ExpectStepsClose(const Tensor& actual, const Tensor& expected, int steps) {
-  ASSERT_EQ(actual.shape(), expected.shape());
-  const Ints got = ToVector<int64_t>(actual);
-  const Ints want = ToVector<int64_t>(expected);
-  size_t unequal = 0;
-  for (size_t i = 0; i < got.size(); ++i) {
-    if (got[i] == want[i]) continue;
-    ASSERT_LE(std::abs(got[i] - want[i]), steps) << "element " << i << " is " << got[i];
-    ++unequal;
-  }
-  EXPECT_LE(unequal, 1 + (got.size() / 100)) << "only values near a tie may differ";
-}
-
-void ExpectElementsClose(const Tensor& actual, const Tensor& expected, float floor) {
-  ASSERT_EQ(actual.shape(), expected.shape());
-  if (expected.type() != DataType::kFloat32) {
-    EXPECT_TRUE(actual == expected);
-    return;
-  }
-  const float* got = actual.elements<float>().data();
-  const float* want = expected.elements<float>().data();
-  for (int64_t i = 0, count = expected.element_count(); i < count; ++i) {
-    const bool close = std::isfinite(want[i])
-                           ? std::abs(got[i] - want[i]) <= 1e-5 * (std::abs(want[i]) + floor)
-                           : got[i] == want[i] || (std::isnan(got[i]) && std::isnan(want[i]));
-    if (close) continue;
-    FAIL() << "element " << i << " of " << ToString(expected.shape()) << " is " << got[i]
-           << ", not " << want[i];
-  }
-}
-
 }  // namespace
-
-int64_t Trial::Between(int64_t least, int64_t most) {
-  state_ = (state_ * 6364136223846793005U) + 1442695040888963407U;
-  const uint64_t mixed = (state_ ^ (state_ >> 29)) * 0x9e3779b97f4a7c15U;
-  return least + (static_cast<int64_t>(mixed >> 32) % (most - least + 1));
-}
-
-ops::Activation Trial::AnyActivation() {
-  using enum ops::Activation::Kind;
-  if (Chance(3)) return {};
-  if (Chance(2)) return {kClip, -0.25, 0.75};
-  return {OneOf({kLeakyRelu, kSigmoid, kHardSigmoid, kHardSwish, kSilu, kTanh, kGelu, kGeluTanh}),
-          0.25, 0.5};
-}
-
-Tensor Trial::Random(const Shape& shape, float scale) {
-  constexpr int64_t kSteps = 1 << 20;
-  Tensor tensor = Tensor::Allocate(DataType::kFloat32, shape).value();
-  for (float& element : tensor.elements<float>()) {
-    element = scale * static_cast<float>(Between(-kSteps, kSteps)) / kSteps;
-  }
-  return tensor;
-}
-
-ValueId Trial::Input(Tensor tensor, std::optional<Dims> declared) {
-  const DataType type = tensor.type();
-  inputs_.push_back(std::move(tensor));
-  return writer.Input(absl::StrFormat("x%d", inputs_.size()), type, std::move(declared));
-}
 
 void Trial::ExpectMatches(const std::vector<ValueId>& outputs, std::string_view kernel,
                           float floor) {
   static ThreadPool pool(kMostThreads);
-  for (size_t i = 0; i < outputs.size(); ++i) writer.Output(absl::StrFormat("y%d", i), outputs[i]);
-  ASSERT_TRUE(writer.status().ok()) << writer.status();
-  const std::vector<Tensor> expected =
-      Executable::Create(graph, std::make_shared<reference::ReferenceBackend>())
-          .value()
-          ->Run(inputs_)
-          .value();
+  const absl::StatusOr<std::vector<Tensor>> expected = Finish(outputs);
+  ASSERT_TRUE(expected.ok()) << expected.status();
 
   for (const Microkernels* isa : isas) {
     const auto executable =
@@ -195,26 +128,12 @@ void Trial::ExpectMatches(const std::vector<ValueId>& outputs, std::string_view 
         absl::StrAppendFormat(&kernels, "%s; ", step.kernel);
       };
       const ThreadPool::Grant grant(pool, threads);
-      const auto actual = (*executable)->Run(inputs_, {.pool = &pool, .observer = observer});
+      const auto actual = (*executable)->Run(inputs(), {.pool = &pool, .observer = observer});
       ASSERT_TRUE(actual.ok()) << actual.status();
       EXPECT_THAT(kernels, testing::HasSubstr(std::string(kernel)));
       EXPECT_THAT(kernels, testing::Not(testing::HasSubstr("reference")));
-      for (size_t i = 0; i < expected.size(); ++i) {
-        if (steps > 0 && ElementSize(expected[i].type()) == 1) {
-          ExpectStepsClose((*actual)[i], expected[i], steps);
-        } else {
-          ExpectElementsClose((*actual)[i], expected[i], floor);
-        }
-      }
+      ExpectClose(*actual, *expected, floor);
     }
-  }
-}
-
-void Sweep(int count, void (*test)(Trial& trial)) {
-  for (int seed = 1; seed <= count && !testing::Test::HasFailure(); ++seed) {
-    SCOPED_TRACE(absl::StrFormat("seed %d", seed));
-    Trial trial(seed);
-    test(trial);
   }
 }
 

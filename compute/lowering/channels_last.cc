@@ -1,10 +1,12 @@
-#include "compute/cpu/layout/channels_last.h"
+#include "compute/lowering/channels_last.h"
 
 #include <algorithm>
 #include <numeric>
 
-namespace sennit::cpu {
+namespace sennit {
 namespace {
+
+constexpr TypeSet kImageTypes{DataType::kFloat32, DataType::kFloat16};
 
 TensorInfo InOnnxLayout(const TensorInfo& info) {
   return {.type = info.type, .dims = Permute(*info.dims, ToChannelsFirst(info.dims->size()))};
@@ -62,21 +64,21 @@ double ChannelsLast::Flops(const ShapeContext& context) const {
 
 const OperatorSchema& ChannelsLastConvSchema() {
   static const OperatorSchema kSchema{.name = kChannelsLastConv,
-                                      .types = {DataType::kFloat32},
+                                      .types = kImageTypes,
                                       .inputs = {kData, kData, Optional(kData), Optional(kData)}};
   return kSchema;
 }
 
 const OperatorSchema& ChannelsLastConvTransposeSchema() {
   static const OperatorSchema kSchema{.name = kChannelsLastConvTranspose,
-                                      .types = {DataType::kFloat32},
+                                      .types = kImageTypes,
                                       .inputs = {kData, kData, Optional(kData)}};
   return kSchema;
 }
 
 const OperatorSchema& ChannelsLastPoolSchema() {
-  static const OperatorSchema kSchema{.name = kChannelsLastPool, .types = {DataType::kFloat32}};
+  static const OperatorSchema kSchema{.name = kChannelsLastPool, .types = kImageTypes};
   return kSchema;
 }
 
-}  // namespace sennit::cpu
+}  // namespace sennit

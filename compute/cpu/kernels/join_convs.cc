@@ -1,11 +1,11 @@
-#include "compute/cpu/layout/join_convs.h"
+#include "compute/cpu/kernels/join_convs.h"
 
 #include <algorithm>
 #include <deque>
 #include <vector>
 
 #include "compute/cpu/kernels/conv.h"
-#include "compute/cpu/layout/channels_last.h"
+#include "compute/lowering/channels_last.h"
 #include "graph/ops/axes.h"
 #include "graph/ops/convolution.h"
 #include "graph/ops/movement.h"

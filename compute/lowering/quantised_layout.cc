@@ -1,9 +1,9 @@
-#include "compute/cpu/integer/layout.h"
+#include "compute/lowering/quantised_layout.h"
 
 #include "graph/ops/quantised_arithmetic.h"
 #include "graph/ops/registry.h"
 
-namespace sennit::cpu {
+namespace sennit {
 namespace {
 
 OperatorSchema AsIntegerConv(std::string_view op_type) {
@@ -43,4 +43,4 @@ std::vector<size_t> QuantisedImageInputs(const Graph& graph, const Node& node) {
   return {ops::LinearQuantisation::kInput};
 }
 
-}  // namespace sennit::cpu
+}  // namespace sennit

@@ -3,7 +3,7 @@
 
 #include "graph/passes/rewriter.h"
 
-namespace sennit::cpu {
+namespace sennit {
 
 inline bool IsImageRank(size_t rank) { return rank == 3 || rank == 4; }
 
@@ -15,4 +15,4 @@ ValueId ChannelsLastSource(const Rewriter& rewriter, ValueId value);
 // `kNoValue`.
 ValueId ShuffleChannelsLast(Rewriter& rewriter, const Node& node);
 
-}  // namespace sennit::cpu
+}  // namespace sennit

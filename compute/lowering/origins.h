@@ -5,7 +5,7 @@
 
 #include "graph/passes/rewriter.h"
 
-namespace sennit::cpu {
+namespace sennit {
 
 // Under `Rewrite`, a node would inherit the names on each conversion that it cancels, and so those
 // of all the nodes before it. Here each new node stands for the node that it was added for.
@@ -24,4 +24,4 @@ inline absl::Status RewriteKeepingOrigins(Graph& graph, const RewriteRule& rule)
   return absl::OkStatus();
 }
 
-}  // namespace sennit::cpu
+}  // namespace sennit

@@ -1,4 +1,4 @@
-// The backend's own forms of convolution and pooling, on tensors that are [N, spatial..., C].
+// The backends' own forms of convolution and pooling, on tensors that are [N, spatial..., C].
 #pragma once
 
 #include <memory>
@@ -6,11 +6,11 @@
 
 #include "graph/core/graph.h"
 
-namespace sennit::cpu {
+namespace sennit {
 
-inline constexpr std::string_view kChannelsLastConv = "cpu.Conv";
-inline constexpr std::string_view kChannelsLastConvTranspose = "cpu.ConvTranspose";
-inline constexpr std::string_view kChannelsLastPool = "cpu.Pool";
+inline constexpr std::string_view kChannelsLastConv = "lowered.Conv";
+inline constexpr std::string_view kChannelsLastConvTranspose = "lowered.ConvTranspose";
+inline constexpr std::string_view kChannelsLastPool = "lowered.Pool";
 
 // The `perm` of the Transpose into this layout, and of the one back to ONNX's.
 Ints ToChannelsLast(size_t rank);
@@ -56,4 +56,4 @@ const OperatorSchema& ChannelsLastConvSchema();
 const OperatorSchema& ChannelsLastConvTransposeSchema();
 const OperatorSchema& ChannelsLastPoolSchema();
 
-}  // namespace sennit::cpu
+}  // namespace sennit

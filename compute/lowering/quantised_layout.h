@@ -6,10 +6,10 @@
 
 #include "graph/core/graph.h"
 
-namespace sennit::cpu {
+namespace sennit {
 
-inline constexpr std::string_view kChannelsLastIntegerConv = "cpu.QuantisedConv";
-inline constexpr std::string_view kChannelsLastBytePool = "cpu.BytePool";
+inline constexpr std::string_view kChannelsLastIntegerConv = "lowered.QuantisedConv";
+inline constexpr std::string_view kChannelsLastBytePool = "lowered.BytePool";
 
 // For an `ops::QuantisedConv`. Null unless its scales, if any, are FP32.
 const OperatorSchema* ChannelsLastIntegerConvSchema(const Graph& graph, const Node& node);
@@ -19,4 +19,4 @@ const OperatorSchema& ChannelsLastBytePoolSchema();
 // layout; else none.
 std::vector<size_t> QuantisedImageInputs(const Graph& graph, const Node& node);
 
-}  // namespace sennit::cpu
+}  // namespace sennit

@@ -1,14 +1,14 @@
-#include "compute/cpu/layout/lower.h"
+#include "compute/lowering/layout.h"
 
 #include <algorithm>
 #include <map>
 #include <numeric>
 #include <utility>
 
-#include "compute/cpu/integer/layout.h"
-#include "compute/cpu/layout/channels_last.h"
-#include "compute/cpu/layout/origins.h"
-#include "compute/cpu/layout/shuffle.h"
+#include "compute/lowering/channels_last.h"
+#include "compute/lowering/origins.h"
+#include "compute/lowering/quantised_layout.h"
+#include "compute/lowering/shuffle.h"
 #include "graph/ops/axes.h"
 #include "graph/ops/convolution.h"
 #include "graph/ops/elementwise.h"
@@ -21,7 +21,7 @@
 #include "graph/passes/patterns.h"
 #include "graph/passes/rules.h"
 
-namespace sennit::cpu {
+namespace sennit {
 namespace {
 
 // The channels-last form of each value that needed a Transpose of its own.
@@ -258,7 +258,7 @@ class LayoutRule {
   // A view that only regroups the spatial axes is a view in either layout.
   void SinkThroughView() {
     static const OperatorSchema kView{
-        .name = "cpu.View",
+        .name = "lowered.View",
         .types = kFixedSizeTypes,
         .inputs = {kData, Optional(DecidesShape(Of(DataType::kInt64)))},
         .kind = OperatorKind::kView};
@@ -293,7 +293,7 @@ class LayoutRule {
 // A Transpose moves no element if the axes that are not of size 1 keep their order.
 void ReplaceTransposeByView(Rewriter& rewriter, const Node& node) {
   static const OperatorSchema kView{
-      .name = "cpu.TransposeView", .types = kFixedSizeTypes, .kind = OperatorKind::kView};
+      .name = "lowered.TransposeView", .types = kFixedSizeTypes, .kind = OperatorKind::kView};
   if (node.op_type() != "Transpose") return;
   const TensorInfo& input = rewriter.info(node.inputs[0]);
   if (!input.dims || !kView.types.contains(input.type)) return;
@@ -316,4 +316,4 @@ absl::Status LowerToChannelsLast(Graph& graph) {
   return Rewrite(graph, ReplaceTransposeByView).status();
 }
 
-}  // namespace sennit::cpu
+}  // namespace sennit

@@ -1,14 +1,14 @@
-#include "compute/cpu/layout/shuffle.h"
+#include "compute/lowering/shuffle.h"
 
 #include <algorithm>
 #include <numeric>
 
-#include "compute/cpu/layout/channels_last.h"
+#include "compute/lowering/channels_last.h"
 #include "graph/ops/axes.h"
 #include "graph/ops/movement.h"
 #include "graph/passes/patterns.h"
 
-namespace sennit::cpu {
+namespace sennit {
 namespace {
 
 // Bounds the search from each node.
@@ -154,4 +154,4 @@ ValueId ShuffleChannelsLast(Rewriter& rewriter, const Node& node) {
   return followed ? replay.Finish(kept[1].number()) : kNoValue;
 }
 
-}  // namespace sennit::cpu
+}  // namespace sennit

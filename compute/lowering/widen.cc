@@ -1,10 +1,11 @@
+#include "compute/lowering/widen.h"
+
 #include <algorithm>
 #include <map>
 
-#include "compute/cpu/glue/sweeps.h"
-#include "compute/cpu/layout/origins.h"
+#include "compute/lowering/origins.h"
 
-namespace sennit::cpu {
+namespace sennit {
 namespace {
 
 constexpr TypeSet kSixteenBitFloats{DataType::kFloat16, DataType::kBfloat16};
@@ -84,4 +85,4 @@ absl::Status WidenHalfArithmetic(Graph& graph) {
       graph, [&](Rewriter& rewriter, const Node& node) { widener.Apply(rewriter, node); });
 }
 
-}  // namespace sennit::cpu
+}  // namespace sennit

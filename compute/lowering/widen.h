@@ -1,0 +1,12 @@
+// Takes 16-bit float arithmetic out of a graph.
+#pragma once
+
+#include "graph/core/graph.h"
+
+namespace sennit {
+
+// Makes FP16 and BF16 nodes compute in FP32, with FP32 weights. Values are rounded to 16 bits only
+// where the model casts them or they leave the graph.
+absl::Status WidenHalfArithmetic(Graph& graph);
+
+}  // namespace sennit

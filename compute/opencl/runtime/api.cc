@@ -1,0 +1,35 @@
+#include "compute/opencl/runtime/api.h"
+
+namespace sennit::opencl {
+namespace {
+
+std::string ErrorName(cl_int error) {
+  switch (error) {
+    case CL_DEVICE_NOT_AVAILABLE:
+      return "the device is not available";
+    case CL_COMPILER_NOT_AVAILABLE:
+      return "the driver has no compiler";
+    case CL_MEM_OBJECT_ALLOCATION_FAILURE:
+      return "the device is out of memory";
+    case CL_OUT_OF_RESOURCES:
+      return "the device is out of resources, or was lost";
+    case CL_OUT_OF_HOST_MEMORY:
+      return "the driver is out of host memory";
+    case CL_BUILD_PROGRAM_FAILURE:
+      return "the build failed";
+    default:
+      return absl::StrFormat("OpenCL error %d", error);
+  }
+}
+
+}  // namespace
+
+absl::Status Check(cl_int error, std::string_view action) {
+  if (error == CL_SUCCESS) return absl::OkStatus();
+  const bool exhausted =
+      error == CL_MEM_OBJECT_ALLOCATION_FAILURE || error == CL_OUT_OF_HOST_MEMORY;
+  return Error(exhausted ? absl::StatusCode::kResourceExhausted : absl::StatusCode::kInternal,
+               "cannot %s: %s", action, ErrorName(error));
+}
+
+}  // namespace sennit::opencl
