@@ -76,6 +76,8 @@ class Backend {
 struct BackendOptions {
   // Where a device's compiled programs are kept. Empty: nowhere.
   std::filesystem::path cache_dir;
+  // Where `sennit tune` keeps what it found. Empty: sennit/tuning in the user's data folder.
+  std::filesystem::path tuning_dir;
 };
 
 // Makes the backend "cpu", "reference", "opencl" or "opencl:DEVICE". "auto" is "cpu".
