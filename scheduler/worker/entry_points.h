@@ -11,8 +11,7 @@
 
 namespace sennit {
 
-using BackendFactory =
-    std::function<absl::StatusOr<std::shared_ptr<Backend>>(std::string_view name)>;
+using BackendFactory = std::function<decltype(CreateBackend)>;
 using StepObserver = std::function<void(const StepReport&)>;
 
 // The whole life of a process that a scheduler started with `worker_command`. It ends the process

@@ -38,7 +38,7 @@ absl::Status CheckPartitionOf(const Graph& graph, const Partition& partition) {
 
 absl::StatusOr<std::unique_ptr<WorkerHost>> WorkerHost::Create(const WorkerSetup& setup,
                                                                const BackendFactory& make_backend) {
-  SENNIT_ASSIGN_OR_RETURN(std::shared_ptr<Backend> backend, make_backend(setup.backend));
+  SENNIT_ASSIGN_OR_RETURN(std::shared_ptr<Backend> backend, make_backend(setup.backend, {}));
   return std::unique_ptr<WorkerHost>(new WorkerHost(std::move(backend), setup));
 }
 

@@ -81,11 +81,12 @@ class TestBackend final : public HostBackend {
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<Backend>> CreateTestBackend(std::string_view name) {
+absl::StatusOr<std::shared_ptr<Backend>> CreateTestBackend(std::string_view name,
+                                                           const BackendOptions& options) {
   if (name == "faulty" && Switches::IsOn("broken")) return Invalid("the backend is broken");
   if (name == "faulty") StallIfAsked("start");
   if (name == "faulty" || name == "partial") return std::make_shared<TestBackend>(name);
-  return CreateBackend(name);
+  return CreateBackend(name, options);
 }
 
 Switches::Switches() { setenv(kSwitchFolderVariable, folder_.path().c_str(), 1); }

@@ -24,7 +24,8 @@ inline constexpr float kWaitForGate = -1003;
 // Abs and does not start while the switch "broken" is on, and that "partial" lacks Tanh.
 // On reaching a start or a load, "faulty" freezes once if "freeze start" or "freeze load" is on,
 // and waits for the gate if "hold start" or "hold load" is.
-absl::StatusOr<std::shared_ptr<Backend>> CreateTestBackend(std::string_view name);
+absl::StatusOr<std::shared_ptr<Backend>> CreateTestBackend(std::string_view name,
+                                                           const BackendOptions& options);
 
 // A switch is a file, so that worker processes see it. All are off at the start of a test.
 class Switches {
