@@ -35,6 +35,9 @@ endforeach()
 
 add_executable(peak_bench bench/peak.cc)
 target_compile_options(peak_bench PRIVATE -ffp-contract=fast)
+add_executable(device_bench bench/device.cc)
+target_compile_options(device_bench PRIVATE ${SENNIT_TEST_FLAGS})
+target_link_libraries(device_bench PRIVATE sennit_compute absl::flags absl::flags_parse)
 add_executable(planning_bench bench/planning.cc)
 target_link_libraries(planning_bench PRIVATE sennit_compute)
 

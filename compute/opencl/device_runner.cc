@@ -174,7 +174,7 @@ class DeviceRun {
 
 class DeviceRunner final : public PlanRunner {
  public:
-  DeviceRunner(Device& device, LanePool& lanes, int repeats)
+  DeviceRunner(Device& device, LanePool& lanes, const int& repeats)
       : device_(device), lanes_(lanes), repeats_(repeats) {}
 
   absl::Status Bind(const Plan& plan, const Plan::Step& step, WeightCache& weights) {
@@ -221,16 +221,14 @@ class DeviceRunner final : public PlanRunner {
 
   Device& device_;
   LanePool& lanes_;
-  const int repeats_;
+  const int& repeats_;
   Bindings bindings_;
 };
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<const PlanRunner>> CreateDeviceRunner(const Plan& plan,
-                                                                     WeightCache& weights,
-                                                                     Device& device,
-                                                                     LanePool& lanes, int repeats) {
+absl::StatusOr<std::unique_ptr<const PlanRunner>> CreateDeviceRunner(
+    const Plan& plan, WeightCache& weights, Device& device, LanePool& lanes, const int& repeats) {
   auto runner = std::make_unique<DeviceRunner>(device, lanes, repeats);
   for (const Plan::Step& step : plan.steps) {
     SENNIT_RETURN_IF_ERROR(runner->Bind(plan, step, weights));

@@ -6,10 +6,8 @@
 
 namespace sennit::opencl {
 
-// Uploads the constants that the plan's launches read. See `Settings::repeats`.
-absl::StatusOr<std::unique_ptr<const PlanRunner>> CreateDeviceRunner(const Plan& plan,
-                                                                     WeightCache& weights,
-                                                                     Device& device,
-                                                                     LanePool& lanes, int repeats);
+// Uploads the constants that the plan's launches read. Each run reads `repeats`; see `Settings`.
+absl::StatusOr<std::unique_ptr<const PlanRunner>> CreateDeviceRunner(
+    const Plan& plan, WeightCache& weights, Device& device, LanePool& lanes, const int& repeats);
 
 }  // namespace sennit::opencl

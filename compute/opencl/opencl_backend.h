@@ -34,13 +34,15 @@ class OpenClBackend final : public Backend {
   void TrimPools() override { lanes_.Trim(); }
 
   Device& device() const { return *device_; }
+  // May be changed while nothing is compiled or run.
+  Settings& settings() { return settings_; }
 
  private:
   OpenClBackend(std::unique_ptr<Device> device, Settings settings)
       : device_(std::move(device)), settings_(std::move(settings)), lanes_(*device_) {}
 
   const std::unique_ptr<Device> device_;
-  const Settings settings_;
+  Settings settings_;
   LanePool lanes_;
 };
 
