@@ -8,10 +8,13 @@
 #include <utility>
 #include <vector>
 
+#include "compute/cpu/direct/separable_block.h"
 #include "compute/cpu/fused_tail.h"
 #include "compute/cpu/gemm/panels.h"
-#include "compute/cpu/winograd/raw_input.h"
+#include "compute/cpu/half/lower.h"
+#include "compute/cpu/kernels/join_convs.h"
 #include "compute/cpu/winograd/tiling.h"
+#include "compute/lowering/raw_input.h"
 
 namespace sennit::cpu {
 namespace {
@@ -212,6 +215,13 @@ class WinogradConv final : public IsaKernel {
   std::vector<float> zeros_;
 };
 
+// `WeightedInputs`, with this backend's own operators.
+size_t WeightedCpuInputs(const Node& node) {
+  if (node.op_type() == kHalfConv) return ops::Conv::kResidual;
+  if (node.as<SeparableBlock>() != nullptr) return SeparableBlock::kResidual;
+  return node.op_type() == kJoinedConvs ? node.inputs.size() : WeightedInputs(node);
+}
+
 }  // namespace
 
 MaybeKernel CreateWinogradConv(const KernelRequest& request, const Microkernels& isa,
@@ -219,7 +229,8 @@ MaybeKernel CreateWinogradConv(const KernelRequest& request, const Microkernels&
   if (!request.options.winograd || !request.weight(ops::Conv::kWeights)) return nullptr;
   const ConvProblem conv(request);
   const std::optional<WinogradTiling> tiling = ChooseWinogradTiling(conv, isa, rival_speed);
-  if (!tiling || CarriesRawInput(request.graph, request.node.inputs[ops::Conv::kInput])) {
+  if (!tiling ||
+      CarriesRawInput(request.graph, request.node.inputs[ops::Conv::kInput], WeightedCpuInputs)) {
     return nullptr;
   }
   const Panels panels = WinogradPanels(conv, *tiling->transforms, isa);

@@ -1,0 +1,21 @@
+// Brings an operand that is not constant into the layout that the product reads. FROM and TO are
+// types.
+
+// Writes `count` elements of [matrix][tap][channel][row_length], of which those past `columns` are
+// zero. The source's taps are neighbours.
+kernel void rearrange(global const FROM* restrict from, global TO* restrict to, int count, int taps,
+                      int channels, int columns, int row_length, int matrix_stride,
+                      int channel_stride, int column_stride, float scale) {
+  const int index = get_global_id(0);
+  if (index >= count) return;
+  const int column = index % row_length;
+  const int channel = index / row_length % channels;
+  const int tap = index / row_length / channels % taps;
+  const int matrix = index / row_length / channels / taps;
+  float element = 0;
+  if (column < columns) {
+    element = LOAD(FROM, from,
+                   matrix * matrix_stride + tap + channel * channel_stride + column * column_stride);
+  }
+  STORE(TO, to, index, scale * element);
+}

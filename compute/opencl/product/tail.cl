@@ -1,0 +1,14 @@
+// What happens to a finished sum; see `ProductTail`. Needs BIAS, RESIDUAL and Y, which are types,
+// and ACTIVATE.
+
+// The residual may be the output's own memory.
+#define TAIL_PARAMETERS                                                                 \
+  global const BIAS *restrict bias, global const RESIDUAL *residual, global Y *y, float scale, \
+      float alpha, float beta
+
+// For element `index` of the output, in channel `column`. Kernels add the operands to all their
+// sums before they store any, so that no load has to wait behind a store.
+#define ADD_OPERANDS(sum, column, index)                       \
+  (scale * (sum) + (bias ? LOAD(BIAS, bias, column) : 0.0f) + \
+   (residual ? LOAD(RESIDUAL, residual, index) : 0.0f))
+#define ACTIVATE_AND_STORE(sum, index) STORE(Y, y, index, ACTIVATE(sum, alpha, beta))
