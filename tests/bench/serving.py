@@ -11,6 +11,7 @@ import contextlib
 import json
 import os
 import re
+import signal
 import statistics
 import subprocess
 import sys
@@ -136,7 +137,7 @@ def throughput(rig):
     share = max(1, CLIENTS // len(CORES))
     peers = {
         f"In-process, {processes} at a time, batch {rows}": partial(in_process, processes, rows)
-        for processes, rows in [(len(CORES), 1), (len(CORES), share), (1, CLIENTS)]
+        for processes, rows in [(len(CORES), 1), (len(CORES), share)]
     }
     with rig.serve(model.read_bytes()) as server:
         rig.report(
@@ -327,10 +328,12 @@ def main():
         "--triton", type=Path, help="a virtual environment with nvidia-pytriton and onnxruntime"
     )
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--seconds", type=float, default=1.5, help="of load in a round")
+    parser.add_argument("--seconds", type=float, default=3, help="of load in a round")
     options = parser.parse_args()
     if unknown := set(options.names) - set(MEASUREMENTS):
         parser.error(f"no such measurement: {', '.join(sorted(unknown))}")
+    # So that the servers are stopped.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with tempfile.TemporaryDirectory() as folder:
         for name in options.names or MEASUREMENTS:
             MEASUREMENTS[name](Rig(options, Path(folder)))
