@@ -11,6 +11,10 @@ namespace sennit::cli {
 
 absl::Status Serve(server::ServerOptions options) {
   const StopSignals signals;
+  // Keeps freed request buffers. glibc would give them back, and fault them in for the next
+  // request: a quarter of the front end's time on images. These are the most it sets by itself.
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 64 << 20);
   SENNIT_ASSIGN_OR_RETURN(auto running, server::Server::Start(std::move(options)));
   signals.Wait();
   server::LogInfo("stopping once accepted requests are answered");
