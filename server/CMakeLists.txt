@@ -7,7 +7,7 @@ add_library(sennit_server STATIC ${sources})
 target_compile_definitions(sennit_server PUBLIC SENNIT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(sennit_server
   PUBLIC sennit_scheduler
-  PRIVATE sennit_inference_grpc sennit_management_grpc sennit_health_proto sennit_model_config_proto
+  PRIVATE sennit_inference_grpc sennit_management_grpc sennit_health_grpc sennit_model_config_proto
           gRPC::grpc++_reflection prometheus-cpp::pull spdlog::spdlog)
 
 add_subdirectory(cli)

@@ -17,6 +17,9 @@ class Service;
 
 namespace sennit::server {
 
+class CallQueue;
+class HealthService;
+
 class GrpcEndpoint {
  public:
   // `address` is "host:port". Health is NOT_SERVING until `ReportHealth`. The other arguments
@@ -30,7 +33,6 @@ class GrpcEndpoint {
 
   int port() const { return port_; }
 
-  // From one thread at a time.
   void ReportHealth(bool serving);
   // Health is NOT_SERVING for good, and streams end once they have answered what they have read.
   void BeginShutdown();
@@ -40,9 +42,10 @@ class GrpcEndpoint {
 
   std::stop_source shutdown_;
   std::vector<std::unique_ptr<grpc::Service>> services_;
+  std::unique_ptr<HealthService> health_;
+  std::unique_ptr<CallQueue> calls_;
   std::unique_ptr<grpc::Server> server_;
   int port_ = 0;
-  bool serving_ = false;
 };
 
 }  // namespace sennit::server

@@ -1,11 +1,11 @@
-#include "server/grpc/infer_stream.h"
-
 #include <deque>
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <utility>
 
 #include "graph/core/status.h"
+#include "server/grpc/infer_calls.h"
 #include "server/grpc/infer_codec.h"
 #include "server/grpc/wire.h"
 
@@ -16,52 +16,11 @@ namespace {
 constexpr size_t kWindowRequests = 64;
 constexpr size_t kWindowBytes = size_t{64} << 20;
 
-// gRPC never runs a server's reactions inside the call that starts an operation, so operations are
-// started under the lock. That keeps any from starting after `Finish`.
-class InferStream final : public InferStreamReactor {
+// Operations are started under the lock, which keeps any from starting after `Finish`.
+class InferStream final : public QueuedCall {
  public:
-  InferStream(const RequestPath& path, bool error_ends_stream)
-      : path_(path), error_ends_stream_(error_ends_stream) {}
-
-  void Start(std::shared_ptr<InferStream> self, const std::stop_token& shutdown) {
-    self_ = std::move(self);
-    on_shutdown_.emplace(shutdown, [this] {
-      Update([&] { StopReading({grpc::StatusCode::UNAVAILABLE, "the server is shutting down"}); });
-    });
-    Update([] {});
-  }
-
-  void OnReadDone(bool ok) override {
-    if (ok) Submit();
-    Update([&] {
-      reading_ = false;
-      if (!ok) StopReading(grpc::Status::OK);
-    });
-  }
-
-  void OnWriteDone(bool ok) override {
-    Update([&] {
-      writing_ = false;
-      window_bytes_ -= exchanges_.front()->request_bytes;
-      exchanges_.pop_front();
-      if (!ok) cancelled_ = true;
-    });
-  }
-
-  void OnCancel() override {
-    Update([&] { cancelled_ = true; });
-  }
-
-  void OnDone() override {
-    // Nobody will read the replies that are still to come.
-    abandon_.request_stop();
-    // Waits for a running shutdown callback. Replies still being made keep the stream alive.
-    on_shutdown_.reset();
-    {
-      const std::lock_guard wait_for_finish(mutex_);
-    }
-    self_.reset();
-  }
+  InferStream(QueuedInferenceService& service, const RequestPath& path, std::stop_token shutdown)
+      : service_(service), path_(path), shutdown_(std::move(shutdown)) {}
 
  private:
   // A request that has been read, until its reply has been written.
@@ -71,6 +30,42 @@ class InferStream final : public InferStreamReactor {
     // Set when the reply is complete.
     std::optional<absl::Status> result;
   };
+
+  void Await(grpc::ServerCompletionQueue* queue, void* tag) override {
+    service_.RequestModelStreamInfer(&context(), &messages_, queue, queue, tag);
+  }
+
+  void OnStart() override {
+    const auto& metadata = context().client_metadata();
+    const auto option = metadata.find("triton_grpc_error");
+    Update([&] { error_ends_stream_ = option != metadata.end() && option->second == "true"; });
+    on_shutdown_.emplace(shutdown_, [this] {
+      Update([&] { StopReading({grpc::StatusCode::UNAVAILABLE, "the server is shutting down"}); });
+    });
+  }
+
+  void OnEnd() override {
+    Update([&] { cancelled_ = true; });
+    // Nobody will read the replies that are still to come.
+    abandon_.request_stop();
+  }
+
+  void OnRead(bool ok) {
+    if (ok) Submit();
+    Update([&] {
+      reading_ = false;
+      if (!ok) StopReading(grpc::Status::OK);
+    });
+  }
+
+  void OnWritten(bool ok) {
+    Update([&] {
+      writing_ = false;
+      window_bytes_ -= exchanges_.front()->request_bytes;
+      exchanges_.pop_front();
+      if (!ok) cancelled_ = true;
+    });
+  }
 
   static void CompleteReply(const absl::Status& status,
                             inference::ModelStreamInferResponse& reply) {
@@ -94,9 +89,9 @@ class InferStream final : public InferStreamReactor {
       window_bytes_ += exchange->request_bytes;
     }
     InferMessage(path_, request_, *exchange->reply.mutable_infer_response(), abandon_.get_token(),
-                 [self = self_, exchange](const absl::Status& status) {
+                 [this, hold = shared_from_this(), exchange](const absl::Status& status) {
                    CompleteReply(status, exchange->reply);
-                   self->Update([&] { exchange->result = status; });
+                   Update([&] { exchange->result = status; });
                  });
   }
 
@@ -112,7 +107,7 @@ class InferStream final : public InferStreamReactor {
     if (finished_ || reading_ || ending_ || cancelled_) return;
     if (exchanges_.size() < kWindowRequests && window_bytes_ < kWindowBytes) {
       reading_ = true;
-      StartRead(&request_);
+      messages_.Read(&request_, Then([this](bool ok) { OnRead(ok); }));
     }
   }
 
@@ -126,21 +121,21 @@ class InferStream final : public InferStreamReactor {
         End(ToGrpc(*next.result));
       } else {
         writing_ = true;
-        StartWrite(&next.reply);
+        messages_.Write(next.reply, Then([this](bool ok) { OnWritten(ok); }));
       }
     }
   }
 
   void End(const grpc::Status& status) {
     finished_ = true;
-    Finish(status);
+    messages_.Finish(status, Then());
   }
 
+  QueuedInferenceService& service_;
   const RequestPath& path_;
-  const bool error_ends_stream_;
-  // gRPC's reference, until `OnDone`.
-  std::shared_ptr<InferStream> self_;
-  std::optional<std::stop_callback<std::function<void()>>> on_shutdown_;
+  const std::stop_token shutdown_;
+  grpc::ServerAsyncReaderWriter<inference::ModelStreamInferResponse, inference::ModelInferRequest>
+      messages_{&context()};
   std::stop_source abandon_;
   // Belongs to the read in progress.
   inference::ModelInferRequest request_;
@@ -150,22 +145,21 @@ class InferStream final : public InferStreamReactor {
   size_t window_bytes_ = 0;
   // How the call will end, once no more requests are taken.
   std::optional<grpc::Status> ending_;
+  bool error_ends_stream_ = false;
   bool reading_ = false;
   bool writing_ = false;
   bool cancelled_ = false;
   bool finished_ = false;
+
+  // Last, so that the destructor waits for it while the rest is whole.
+  std::optional<std::stop_callback<std::function<void()>>> on_shutdown_;
 };
 
 }  // namespace
 
-InferStreamReactor* StartInferStream(const grpc::CallbackServerContext& context,
-                                     const RequestPath& path, const std::stop_token& shutdown) {
-  const auto& metadata = context.client_metadata();
-  const auto option = metadata.find("triton_grpc_error");
-  const auto stream =
-      std::make_shared<InferStream>(path, option != metadata.end() && option->second == "true");
-  stream->Start(stream, shutdown);
-  return stream.get();
+std::shared_ptr<QueuedCall> MakeInferStream(QueuedInferenceService& service,
+                                            const RequestPath& path, std::stop_token shutdown) {
+  return std::make_shared<InferStream>(service, path, std::move(shutdown));
 }
 
 }  // namespace sennit::server

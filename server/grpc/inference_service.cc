@@ -1,13 +1,9 @@
-#include <grpcpp/support/message_allocator.h>
-
 #include <optional>
 #include <utility>
 
 #include "absl/strings/ascii.h"
 #include "graph/core/status.h"
-#include "proto/inference.grpc.pb.h"
-#include "server/grpc/infer_codec.h"
-#include "server/grpc/infer_stream.h"
+#include "server/grpc/infer_calls.h"
 #include "server/grpc/services.h"
 #include "server/grpc/wire.h"
 #include "server/repository/layout.h"
@@ -15,7 +11,6 @@
 namespace sennit::server {
 namespace {
 
-using inference::GRPCInferenceService;
 using inference::ModelRepositoryParameter;
 
 void SetDuration(uint64_t count, std::chrono::nanoseconds time,
@@ -91,49 +86,9 @@ absl::Status LoadModel(Repository& repository,
   return files.empty() ? repository.Load(name) : InstallFiles(repository, name, files);
 }
 
-// Lets a call free its request early. Otherwise every queued input would be in memory twice.
-class InferMessages final
-    : public grpc::MessageAllocator<inference::ModelInferRequest, inference::ModelInferResponse> {
+class InferenceService final : public QueuedInferenceService {
  public:
-  using Holder = grpc::MessageHolder<inference::ModelInferRequest, inference::ModelInferResponse>;
-
-  Holder* AllocateMessages() override { return new Pair; }
-
- private:
-  class Pair final : public Holder {
-   public:
-    Pair() {
-      set_request(&request_.emplace());
-      set_response(&response_);
-    }
-    void FreeRequest() override { request_.reset(); }
-    void Release() override { delete this; }
-
-   private:
-    std::optional<inference::ModelInferRequest> request_;
-    inference::ModelInferResponse response_;
-  };
-};
-
-// gRPC also cancels a call whose deadline has passed.
-class InferCall final : public grpc::ServerUnaryReactor {
- public:
-  std::stop_token cancelled() const { return cancel_.get_token(); }
-  void OnCancel() override { cancel_.request_stop(); }
-  void OnDone() override { delete this; }
-
- private:
-  std::stop_source cancel_;
-};
-
-class InferenceService final : public GRPCInferenceService::WithCallbackMethod_ModelInfer<
-                                   GRPCInferenceService::WithCallbackMethod_ModelStreamInfer<
-                                       GRPCInferenceService::Service>> {
- public:
-  InferenceService(Repository& repository, const RequestPath& path, std::stop_token shutdown)
-      : repository_(repository), path_(path), shutdown_(std::move(shutdown)) {
-    SetMessageAllocatorFor_ModelInfer(&messages_);
-  }
+  explicit InferenceService(Repository& repository) : repository_(repository) {}
 
   grpc::Status ServerLive(grpc::ServerContext* /*context*/,
                           const inference::ServerLiveRequest* /*request*/,
@@ -183,20 +138,6 @@ class InferenceService final : public GRPCInferenceService::WithCallbackMethod_M
     return grpc::Status::OK;
   }
 
-  grpc::ServerUnaryReactor* ModelInfer(grpc::CallbackServerContext* context,
-                                       const inference::ModelInferRequest* request,
-                                       inference::ModelInferResponse* response) override {
-    auto* const reactor = new InferCall;
-    InferMessage(path_, *request, *response, reactor->cancelled(),
-                 [reactor](const absl::Status& status) { reactor->Finish(ToGrpc(status)); });
-    context->GetRpcAllocatorState()->FreeRequest();
-    return reactor;
-  }
-
-  InferStreamReactor* ModelStreamInfer(grpc::CallbackServerContext* context) override {
-    return StartInferStream(*context, path_, shutdown_);
-  }
-
   grpc::Status ModelStatistics(grpc::ServerContext* /*context*/,
                                const inference::ModelStatisticsRequest* request,
                                inference::ModelStatisticsResponse* response) override {
@@ -239,16 +180,18 @@ class InferenceService final : public GRPCInferenceService::WithCallbackMethod_M
 
  private:
   Repository& repository_;
-  const RequestPath& path_;
-  const std::stop_token shutdown_;
-  InferMessages messages_;
 };
 
 }  // namespace
 
 std::unique_ptr<grpc::Service> MakeInferenceService(Repository& repository, const RequestPath& path,
-                                                    std::stop_token shutdown) {
-  return std::make_unique<InferenceService>(repository, path, std::move(shutdown));
+                                                    const std::stop_token& shutdown,
+                                                    CallQueue& calls) {
+  auto service = std::make_unique<InferenceService>(repository);
+  calls.AddMethod([&served = *service, &path] { return MakeInferCall(served, path); });
+  calls.AddMethod(
+      [&served = *service, &path, shutdown] { return MakeInferStream(served, path, shutdown); });
+  return service;
 }
 
 }  // namespace sennit::server

@@ -1,4 +1,4 @@
-// The gRPC services. Inference uses the callback API, and holds no thread while it waits. The other
+// The gRPC services. Inference runs on a `CallQueue`, and holds no thread while it waits. The other
 // calls are synchronous, because some wait for the disk or for a model to load.
 #pragma once
 
@@ -7,6 +7,7 @@
 #include <memory>
 #include <stop_token>
 
+#include "server/grpc/call_queue.h"
 #include "server/inference/request_path.h"
 #include "server/repository/repository.h"
 
@@ -14,7 +15,8 @@ namespace sennit::server {
 
 // inference.GRPCInferenceService. Its streams end on `shutdown`.
 std::unique_ptr<grpc::Service> MakeInferenceService(Repository& repository, const RequestPath& path,
-                                                    std::stop_token shutdown);
+                                                    const std::stop_token& shutdown,
+                                                    CallQueue& calls);
 // sennit.v1.Management.
 std::unique_ptr<grpc::Service> MakeManagementService(Repository& repository,
                                                      const Scheduler& scheduler);

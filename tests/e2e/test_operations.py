@@ -72,6 +72,11 @@ def test_health_follows_the_workers(serve, repository):
         assert next(changes).status == health.NOT_SERVING
         resource.prlimit(pid, resource.RLIMIT_NOFILE, limits)
         assert next(changes).status == health.SERVING
+        server.process.terminate()
+        assert next(changes).status == health.NOT_SERVING
+        with pytest.raises(grpc.RpcError, match="shutting down"):
+            next(changes)
+    assert server.process.wait(TIMEOUT) == 0
 
 
 def test_requests_that_cannot_be_decoded_are_counted(serve, convnet):

@@ -64,6 +64,26 @@ def test_health(channel):
         assert reply.status == health_pb2.HealthCheckResponse.SERVING
 
 
+def test_health_of_an_unknown_service(channel):
+    health = health_pb2_grpc.HealthStub(channel)
+    request = health_pb2.HealthCheckRequest(service="other")
+    with pytest.raises(grpc.RpcError) as caught:
+        health.Check(request)
+    assert caught.value.code() == grpc.StatusCode.NOT_FOUND
+    first = next(health.Watch(request, timeout=TIMEOUT))
+    assert first.status == health_pb2.HealthCheckResponse.SERVICE_UNKNOWN
+
+
+def test_bytes_that_are_no_request_fail_only_their_call(server, channel):
+    infer = channel.unary_unary("/inference.GRPCInferenceService/ModelInfer")
+    # More than the server has calls waiting.
+    for _ in range(40):
+        with pytest.raises(grpc.RpcError) as caught:
+            infer(b"\xff", timeout=TIMEOUT)
+        assert caught.value.code() == grpc.StatusCode.INTERNAL
+    np.testing.assert_array_equal(server.infer("double", x=X), 2 * X)
+
+
 def test_reflection_describes_every_service(channel):
     database = ProtoReflectionDescriptorDatabase(channel)
     services = set(database.get_services())
