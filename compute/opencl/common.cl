@@ -49,11 +49,13 @@ INLINE void store4_f16(global f16* tensor, int i, float4 value) {
   *(global uint2*)(tensor + i) = bits;
 }
 
-INLINE float load_bf16(global const bf16* tensor, int i) { return as_float((uint)tensor[i] << 16); }
-INLINE void store_bf16(global bf16* tensor, int i, float value) {
+INLINE float from_bf16(bf16 bits) { return as_float((uint)bits << 16); }
+INLINE bf16 to_bf16(float value) {
   const uint bits = as_uint(value);
-  tensor[i] = isnan(value) ? 0x7fc0 : (bits + 0x7fff + ((bits >> 16) & 1)) >> 16;
+  return isnan(value) ? 0x7fc0 : (bits + 0x7fff + ((bits >> 16) & 1)) >> 16;
 }
+INLINE float load_bf16(global const bf16* tensor, int i) { return from_bf16(tensor[i]); }
+INLINE void store_bf16(global bf16* tensor, int i, float value) { tensor[i] = to_bf16(value); }
 
 // As in graph/ops/activation.h. A NaN stays one.
 INLINE float activate_clip(float x, float alpha, float beta) {

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "compute/lowering/batch_norm.h"
 #include "compute/lowering/layout.h"
 #include "compute/lowering/widen.h"
 #include "compute/opencl/device_runner.h"
+#include "compute/opencl/elementwise/chain.h"
 #include "compute/opencl/families.h"
 
 namespace sennit::opencl {
@@ -49,8 +51,9 @@ absl::Status OpenClBackend::Supports(const Graph& graph, const Node& node) const
 
 absl::Status OpenClBackend::Lower(Graph& graph, const ExecutionOptions& /*options*/) const {
   SENNIT_RETURN_IF_ERROR(WidenHalfArithmetic(graph));
+  SENNIT_RETURN_IF_ERROR(ExpandBatchNorms(graph));
   SENNIT_RETURN_IF_ERROR(LowerToChannelsLast(graph));
-  return absl::OkStatus();
+  return FuseChains(graph);
 }
 
 absl::StatusOr<std::unique_ptr<CompiledNode>> OpenClBackend::Compile(

@@ -1,28 +1,10 @@
-#include <algorithm>
-
 #include "compute/cpu/glue/sweeps.h"
+#include "compute/lowering/batch_norm.h"
 #include "graph/ops/normalisation.h"
 #include "graph/passes/rewriter.h"
 
 namespace sennit::cpu {
 namespace {
-
-// y = x * factor + shift. Both are vectors, which cost next to nothing to compute.
-void ExpandBatchNorm(Rewriter& rewriter, const Node& node, float epsilon, size_t rank) {
-  using enum ops::BatchNormalization::Input;
-  const std::vector<ValueId>& in = node.inputs;
-  const ValueId variance =
-      rewriter.Add("Add", {in[kVariance], rewriter.Constant(Tensor::Scalar(epsilon))});
-  const ValueId factor = rewriter.Add("Div", {in[kScale], rewriter.Add("Sqrt", {variance})});
-  const ValueId shift = rewriter.Add("Sub", {in[kBias], rewriter.Add("Mul", {in[kMean], factor})});
-  const auto along_channels = [&](ValueId vector) {
-    Ints target(rank - 1, 1);
-    target[0] = -1;
-    return rewriter.Add("Reshape", {vector, rewriter.Constant(Tensor::Vector(target))});
-  };
-  const ValueId scaled = rewriter.Add("Mul", {in[kInput], along_channels(factor)});
-  rewriter.Replace(rewriter.Add("Add", {scaled, along_channels(shift)}));
-}
 
 // The window is a sum of shifted slices of the padded squares.
 void ExpandLrn(Rewriter& rewriter, ValueId x, const ops::Lrn& op) {
@@ -42,29 +24,22 @@ void ExpandLrn(Rewriter& rewriter, ValueId x, const ops::Lrn& op) {
   rewriter.Replace(rewriter.Add("Mul", {y, x}));
 }
 
-void ExpandChannelNorm(Rewriter& rewriter, const Node& node) {
+void ExpandNarrowLrn(Rewriter& rewriter, const Node& node) {
   // Each channel of the window is a node.
   constexpr int64_t kMaxWindow = 16;
-  const auto* norm = node.as<ops::BatchNormalization>();
   const auto* lrn = node.as<ops::Lrn>();
-  if (norm == nullptr && lrn == nullptr) return;
-  const auto is_float = [&](ValueId v) { return rewriter.info(v).type == DataType::kFloat32; };
-  const std::optional<Dims>& dims = rewriter.info(node.inputs[0]).dims;
-  if (!dims || dims->size() < 2 || !std::ranges::all_of(node.inputs, is_float)) return;
-  if (lrn != nullptr) {
-    if (lrn->size > 1 && lrn->size <= kMaxWindow) ExpandLrn(rewriter, node.inputs[0], *lrn);
-    return;
-  }
-  // Only the operator's own rule refuses parameters of the wrong length, so it must have seen them.
-  const auto fits = [&](ValueId v) { return rewriter.info(v).dims == Dims{(*dims)[1]}; };
-  if (!norm->training && node.outputs.size() == 1 && (*dims)[1] != 0 &&
-      std::all_of(node.inputs.begin() + 1, node.inputs.end(), fits)) {
-    ExpandBatchNorm(rewriter, node, norm->epsilon, dims->size());
+  if (lrn == nullptr || lrn->size <= 1 || lrn->size > kMaxWindow) return;
+  const TensorInfo& input = rewriter.info(node.inputs[0]);
+  if (input.type == DataType::kFloat32 && input.dims && input.dims->size() >= 2) {
+    ExpandLrn(rewriter, node.inputs[0], *lrn);
   }
 }
 
 }  // namespace
 
-absl::Status ExpandChannelNorms(Graph& graph) { return Rewrite(graph, ExpandChannelNorm).status(); }
+absl::Status ExpandChannelNorms(Graph& graph) {
+  SENNIT_RETURN_IF_ERROR(ExpandBatchNorms(graph));
+  return Rewrite(graph, ExpandNarrowLrn).status();
+}
 
 }  // namespace sennit::cpu

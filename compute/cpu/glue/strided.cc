@@ -5,7 +5,7 @@
 #include "compute/cpu/glue/factories.h"
 #include "compute/cpu/glue/strided_view.h"
 #include "compute/cpu/integer/microkernels.h"
-#include "graph/ops/arrangement.h"
+#include "compute/lowering/block_shuffle.h"
 #include "graph/ops/movement.h"
 
 namespace sennit::cpu {
@@ -169,17 +169,9 @@ MaybeKernel CreateTranspose(const KernelRequest& request, const Microkernels& is
 }
 
 MaybeKernel CreateBlockShuffle(const KernelRequest& request, const Microkernels& isa) {
-  const auto& op = *request.node.as<ops::BlockShuffle>();
-  const Shape deep = op.to_space ? request.shape(0) : request.output_shape();
-  const int64_t b = op.block;
-  const int64_t channels = deep[1] / (b * b);
-  const auto permute = [&](const Shape& shape, const Ints& permutation) {
-    return CreatePermutation(isa, request.type(0), shape, permutation);
-  };
-  if (!op.to_space) return permute({deep[0], channels, deep[2], b, deep[3], b}, {0, 3, 5, 1, 2, 4});
-  return op.channel_major
-             ? permute({deep[0], channels, b, b, deep[2], deep[3]}, {0, 1, 4, 2, 5, 3})
-             : permute({deep[0], b, b, channels, deep[2], deep[3]}, {0, 3, 4, 1, 5, 2});
+  const auto [shape, permutation] =
+      AsTranspose(*request.node.as<ops::BlockShuffle>(), request.shape(0));
+  return CreatePermutation(isa, request.type(0), shape, permutation);
 }
 
 MaybeKernel CreateSlice(const KernelRequest& request, const Microkernels& isa) {

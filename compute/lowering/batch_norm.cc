@@ -1,0 +1,47 @@
+#include "compute/lowering/batch_norm.h"
+
+#include <algorithm>
+
+#include "graph/ops/normalisation.h"
+#include "graph/passes/rewriter.h"
+
+namespace sennit {
+namespace {
+
+// y = x * factor + shift. Both are vectors, which cost next to nothing to compute.
+void ExpandBatchNorm(Rewriter& rewriter, const Node& node) {
+  const auto is_float = [&](ValueId v) { return rewriter.info(v).type == DataType::kFloat32; };
+  if (!IsPlainBatchNorm(rewriter.graph(), node) || !std::ranges::all_of(node.inputs, is_float))
+    return;
+
+  using enum ops::BatchNormalization::Input;
+  const std::vector<ValueId>& in = node.inputs;
+  const float epsilon = node.as<ops::BatchNormalization>()->epsilon;
+  const ValueId variance =
+      rewriter.Add("Add", {in[kVariance], rewriter.Constant(Tensor::Scalar(epsilon))});
+  const ValueId factor = rewriter.Add("Div", {in[kScale], rewriter.Add("Sqrt", {variance})});
+  const ValueId shift = rewriter.Add("Sub", {in[kBias], rewriter.Add("Mul", {in[kMean], factor})});
+  const auto along_channels = [&](ValueId vector) {
+    Ints target(rewriter.info(in[kInput]).dims->size() - 1, 1);
+    target[0] = -1;
+    return rewriter.Add("Reshape", {vector, rewriter.Constant(Tensor::Vector(target))});
+  };
+  const ValueId scaled = rewriter.Add("Mul", {in[kInput], along_channels(factor)});
+  rewriter.Replace(rewriter.Add("Add", {scaled, along_channels(shift)}));
+}
+
+}  // namespace
+
+bool IsPlainBatchNorm(const Graph& graph, const Node& node) {
+  const auto* norm = node.as<ops::BatchNormalization>();
+  if (norm == nullptr || norm->training || node.outputs.size() != 1) return false;
+  const std::optional<Dims>& dims = graph.info(node.inputs[0]).dims;
+  if (!dims || dims->size() < 2 || (*dims)[1] == 0) return false;
+  // Only the operator's own rule refuses parameters of the wrong length, so it must have seen them.
+  const auto fits = [&](ValueId v) { return graph.info(v).dims == Dims{(*dims)[1]}; };
+  return std::all_of(node.inputs.begin() + 1, node.inputs.end(), fits);
+}
+
+absl::Status ExpandBatchNorms(Graph& graph) { return Rewrite(graph, ExpandBatchNorm).status(); }
+
+}  // namespace sennit

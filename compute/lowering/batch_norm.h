@@ -1,0 +1,13 @@
+// Spells BatchNormalization out in element-wise nodes, which work in any layout.
+#pragma once
+
+#include "graph/core/graph.h"
+
+namespace sennit {
+
+// Whether `node` is a BatchNormalization of the kind that is spelled out, once it is all FP32.
+bool IsPlainBatchNorm(const Graph& graph, const Node& node);
+
+absl::Status ExpandBatchNorms(Graph& graph);
+
+}  // namespace sennit
