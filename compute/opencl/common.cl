@@ -76,7 +76,8 @@ INLINE float activate_gelu(float x, float alpha, float beta) {
   return 0.5f * x * (1 + erf(x * M_SQRT1_2_F));
 }
 INLINE float activate_gelu_tanh(float x, float alpha, float beta) {
-  return 0.5f * x * (1 + tanh(0.7978845608f * (x + 0.044715f * x * x * x)));
+  // (1 + tanh(u)) / 2 as a sigmoid, which stays accurate near 0.
+  return x / (1 + exp(-2 * 0.7978845608f * (x + 0.044715f * x * x * x)));
 }
 #define ACTIVATE4(x, alpha, beta)                                        \
   (float4)(ACTIVATE((x).s0, alpha, beta), ACTIVATE((x).s1, alpha, beta), \
