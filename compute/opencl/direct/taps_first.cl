@@ -1,0 +1,5 @@
+// [channels, taps] of type X to [taps, channels].
+kernel void taps_first(global const X* from, global float* to, int channels, int taps) {
+  const int i = get_global_id(0);
+  if (i < channels * taps) to[i] = LOAD(X, from, i % channels * taps + i / channels);
+}
