@@ -2,13 +2,27 @@
 
 #include <algorithm>
 
+#include "compute/reference/reference_backend.h"
 #include "graph/ops/normalisation.h"
 #include "graph/passes/rewriter.h"
 
 namespace sennit {
 namespace {
 
-// y = x * factor + shift. Both are vectors, which cost next to nothing to compute.
+// Adds a node, or its result if that is constant.
+ValueId AddFolded(Rewriter& rewriter, std::string_view op_type,
+                  const std::vector<ValueId>& inputs) {
+  const ValueId output = rewriter.Add(op_type, inputs);
+  std::vector<Tensor> operands;
+  for (const ValueId input : inputs) {
+    operands.push_back(rewriter.constant(input));
+    if (!operands.back() || !rewriter.status().ok()) return output;
+  }
+  const auto results = reference::Evaluate(*rewriter.Producer(output), operands);
+  return results.ok() ? rewriter.Constant(results->front()) : output;
+}
+
+// y = x * factor + shift, which are vectors.
 void ExpandBatchNorm(Rewriter& rewriter, const Node& node) {
   const auto is_float = [&](ValueId v) { return rewriter.info(v).type == DataType::kFloat32; };
   if (!IsPlainBatchNorm(rewriter.graph(), node) || !std::ranges::all_of(node.inputs, is_float))
@@ -17,10 +31,12 @@ void ExpandBatchNorm(Rewriter& rewriter, const Node& node) {
   using enum ops::BatchNormalization::Input;
   const std::vector<ValueId>& in = node.inputs;
   const float epsilon = node.as<ops::BatchNormalization>()->epsilon;
-  const ValueId variance =
-      rewriter.Add("Add", {in[kVariance], rewriter.Constant(Tensor::Scalar(epsilon))});
-  const ValueId factor = rewriter.Add("Div", {in[kScale], rewriter.Add("Sqrt", {variance})});
-  const ValueId shift = rewriter.Add("Sub", {in[kBias], rewriter.Add("Mul", {in[kMean], factor})});
+  const auto add = [&](std::string_view op_type, const std::vector<ValueId>& inputs) {
+    return AddFolded(rewriter, op_type, inputs);
+  };
+  const ValueId variance = add("Add", {in[kVariance], rewriter.Constant(Tensor::Scalar(epsilon))});
+  const ValueId factor = add("Div", {in[kScale], add("Sqrt", {variance})});
+  const ValueId shift = add("Sub", {in[kBias], add("Mul", {in[kMean], factor})});
   const auto along_channels = [&](ValueId vector) {
     Ints target(rewriter.info(in[kInput]).dims->size() - 1, 1);
     target[0] = -1;

@@ -1,6 +1,7 @@
 #include "compute/opencl/elementwise/chain.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "compute/opencl/elementwise/formulas.h"
 #include "graph/ops/axes.h"
@@ -39,7 +40,7 @@ Chain Joined(Chain before, ValueId link, const Chain& after) {
 }
 
 // A producer that is broadcast is computed again for each repeat, which costs less than a launch.
-void JoinProducers(Rewriter& rewriter, const Node& node, const std::vector<bool>& from_data) {
+void JoinProducers(Rewriter& rewriter, const Node& node) {
   static const OperatorSchema kSchema{.name = "opencl.Elementwise",
                                       .inputs = {Variadic(Of(kFixedSizeTypes))},
                                       .outputs = {Of(kFixedSizeTypes)}};
@@ -48,7 +49,7 @@ void JoinProducers(Rewriter& rewriter, const Node& node, const std::vector<bool>
   Chain chain = Chain::Of(graph, node);
   for (const ValueId input : node.inputs) {
     const Node* producer = rewriter.FusableProducer(input);
-    if (producer == nullptr || !from_data[input]) continue;
+    if (producer == nullptr) continue;
     if (producer->as<Chain>() == nullptr && !Chain::Accepts(graph, *producer)) continue;
     Chain longer = Joined(Chain::Of(graph, *producer), input, chain);
     if (longer.steps.size() <= kMostChainSteps && FitsOneKernel(graph, longer.inputs)) {
@@ -58,6 +59,20 @@ void JoinProducers(Rewriter& rewriter, const Node& node, const std::vector<bool>
   if (chain.steps.size() == 1) return;
   rewriter.Replace(rewriter.AddNode(
       {.schema = &kSchema, .op = std::make_shared<Chain>(chain), .inputs = chain.inputs}));
+}
+
+// By `ValueId`.
+std::vector<bool> ValuesThatDecideShapes(const Graph& graph) {
+  std::vector<bool> deciding(graph.values.size());
+  for (const Node& node : std::views::reverse(graph.nodes)) {
+    if (node.schema->kind == OperatorKind::kShapeQuery) continue;
+    const bool decides = std::ranges::any_of(node.outputs, [&](ValueId v) { return deciding[v]; });
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      if (node.inputs[i] == kNoValue) continue;
+      if (decides || node.schema->input(i).decides_shape) deciding[node.inputs[i]] = true;
+    }
+  }
+  return deciding;
 }
 
 }  // namespace
@@ -105,17 +120,11 @@ double Chain::Flops(const ShapeContext& context) const {
   return ops::Volume(*context.output(0).dims) * static_cast<double>(steps.size());
 }
 
-// Arithmetic on shapes and constants is left alone: specialising evaluates it on the host.
+// Arithmetic on shapes is left alone: specialising evaluates it with the reference backend.
 absl::Status FuseChains(Graph& graph) {
-  std::vector<bool> from_data(graph.values.size());
-  for (const Port& input : graph.inputs) from_data[input.value] = true;
+  const std::vector<bool> deciding = ValuesThatDecideShapes(graph);
   const auto rule = [&](Rewriter& rewriter, const Node& node) {
-    const auto is_data = [&](ValueId input) { return input != kNoValue && from_data[input]; };
-    if (node.schema->kind == OperatorKind::kShapeQuery) return;
-    if (std::ranges::none_of(node.inputs, is_data)) return;
-    for (const ValueId output : node.outputs) from_data[output] = true;
-    JoinProducers(rewriter, node, from_data);
-    from_data.resize(graph.values.size(), true);
+    if (!deciding[node.outputs[0]]) JoinProducers(rewriter, node);
   };
   return Rewrite(graph, rule).status();
 }

@@ -1,6 +1,7 @@
 // Each chain is a program to build, so these tests put many operators into few chains.
 #include <gmock/gmock.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "tests/compute/opencl/typed_operands.h"
@@ -55,6 +56,15 @@ std::vector<Tensor> AllPairs(const std::vector<T>& firsts, const std::vector<T>&
     y.insert(y.end(), seconds.begin(), seconds.end());
   }
   return {Converted(Tensor::Vector(x), type), Converted(Tensor::Vector(y), type)};
+}
+
+void ExpectOneLaunch(Trial& t) {
+  static const auto* backend = new auto(OpenClBackend::Create(TestDevice(), {}).value());
+  ASSERT_TRUE((*backend)->Lower(t.graph, {}).ok());
+  const auto computes = [](const Node& node) {
+    return node.schema->kind == OperatorKind::kCompute;
+  };
+  EXPECT_EQ(std::ranges::count_if(t.graph.nodes, computes), 1);
 }
 
 Floats AwkwardFloats() {
@@ -215,8 +225,7 @@ TEST(OpenClElementwise, ChainsBroadcastAndChangeType) {
     y = w.Add("Xor", {w.Add("Not", {y}), Cast(t, operand(kInt8), kBool)});
     y = w.Add("Where", {y, operand(kFloat16), operand(kFloat16)});
     t.ExpectMatches({y}, "chain", 0);
-    ASSERT_TRUE(OpenClBackend::Create(TestDevice(), {}).value()->Lower(t.graph, {}).ok());
-    EXPECT_EQ(t.graph.nodes.size(), 1);
+    ExpectOneLaunch(t);
   });
 }
 
@@ -242,15 +251,26 @@ TEST(OpenClElementwise, LongChainsAreCutAndWorkInPlace) {
       "chain; chain; chain", 10);
 }
 
+TEST(OpenClElementwise, ArithmeticOnShapesStaysOnTheHost) {
+  Trial t(1);
+  GraphWriter& w = t.writer;
+  const ValueId x = t.Input(t.Random({6, 4}), Dims{w.Symbol("n"), 4});
+  const ValueId extents = Cast(t, w.Add("Shape", {x}), DataType::kFloat32);
+  const ValueId scaled = w.Add("Mul", {extents, w.Constant(Tensor::Vector(Floats{0.5F, 2}))});
+  t.ExpectMatches({w.Add("Neg", {w.Add("Reshape", {x, Cast(t, scaled, DataType::kInt64)})})},
+                  "chain");
+}
+
 TEST(OpenClElementwise, BatchNormalization) {
   Sweep(6, [](Trial& t) {
     const Shape channels{t.Between(1, 9)};
     const ValueId x = t.Input(Shape{2, channels[0], 3, t.Between(1, 8)});
-    const ValueId variance = t.writer.Add("Exp", {t.Constant(channels)});
+    const ValueId variance = t.writer.Constant(Tensor::Vector(Floats(channels[0], 0.3F)));
     t.ExpectMatches(
         {t.writer.Add("BatchNormalization", {x, t.Constant(channels), t.Constant(channels),
                                              t.Constant(channels), variance})},
         "chain");
+    ExpectOneLaunch(t);
   });
 }
 
