@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "compute/lowering/channels_last.h"
+#include "compute/lowering/quantised_layout.h"
 #include "graph/ops/convolution.h"
 #include "graph/ops/matmul.h"
+#include "graph/ops/quantised_arithmetic.h"
 
 namespace sennit::opencl {
 namespace {
@@ -15,8 +17,7 @@ void ReadBiasAndResidual(const KernelRequest& request, ProductProblem& problem) 
   if (request.has(ops::Conv::kResidual)) problem.residual = ops::Conv::kResidual;
 }
 
-ProductProblem DescribeConv(const KernelRequest& request) {
-  const auto& op = ChannelsLast::Unwrap<ops::Conv>(request.node);
+ProductProblem DescribeConvSums(const KernelRequest& request, const ops::Conv& op) {
   const Shape input = request.shape(ops::Conv::kInput);
   const Shape weights = request.shape(ops::Conv::kWeights);
   const ops::WindowGeometry geometry =
@@ -31,6 +32,12 @@ ProductProblem DescribeConv(const KernelRequest& request) {
   problem.columns = weights[0] / op.group;
   problem.weight_channel_stride = problem.taps();
   problem.weight_column_stride = problem.depth();
+  return problem;
+}
+
+ProductProblem DescribeConv(const KernelRequest& request) {
+  const auto& op = ChannelsLast::Unwrap<ops::Conv>(request.node);
+  ProductProblem problem = DescribeConvSums(request, op);
   problem.activation = op.activation;
   ReadBiasAndResidual(request, problem);
   return problem;
@@ -121,6 +128,16 @@ std::optional<ProductProblem> ProductProblem::Of(const KernelRequest& request) {
   if (const auto* op = node.as<ops::MatMul>()) return DescribeMatMul(request, *op);
   if (const auto* op = node.as<ops::Gemm>()) return DescribeGemm(request, *op);
   return std::nullopt;
+}
+
+std::optional<ProductProblem> ProductProblem::OfQuantised(const KernelRequest& request) {
+  const Node& node = request.node;
+  if (node.op_type() == kChannelsLastIntegerConv) {
+    return DescribeConvSums(request, ChannelsLast::Unwrap<ops::QuantisedConv>(node).conv);
+  }
+  const auto* op = node.as<ops::QuantisedMatMul>();
+  if (op == nullptr) return std::nullopt;
+  return DescribeMatrices(request.shape(0), request.shape(1), op->matmul.transpose_b);
 }
 
 bool ProductProblem::is_pointwise() const {

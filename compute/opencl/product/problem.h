@@ -20,6 +20,8 @@ namespace sennit::opencl {
 struct ProductProblem {
   // Nothing unless the node is a MatMul, FusedMatMul, Gemm or lowered.Conv.
   static std::optional<ProductProblem> Of(const KernelRequest& request);
+  // The same for an `ops::QuantisedProduct`, of which it describes only the sums.
+  static std::optional<ProductProblem> OfQuantised(const KernelRequest& request);
 
   int64_t taps() const { return y.kernel * x.kernel; }
   int64_t rows() const { return images * y.output * x.output; }
