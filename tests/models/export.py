@@ -10,7 +10,6 @@ import shutil
 from functools import partial
 from pathlib import Path
 
-import timm
 import torch
 import torchvision
 import transformers
@@ -99,7 +98,12 @@ def minilm(file, path):
     shutil.copyfile(hf_hub_download("Xenova/all-MiniLM-L6-v2", f"onnx/{file}"), path)
 
 
-pretrained = partial(timm.create_model, pretrained=True)
+def pretrained(name):
+    import timm  # Importers of this module need not have it.
+
+    return timm.create_model(name, pretrained=True)
+
+
 MODELS = {
     "resnet50": partial(classifier, pretrained, "hf-hub:timm/resnet50.a1_in1k"),
     "resnet18": partial(classifier, pretrained, "hf-hub:timm/resnet18.a1_in1k"),
