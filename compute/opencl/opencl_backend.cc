@@ -5,9 +5,11 @@
 #include "compute/lowering/batch_norm.h"
 #include "compute/lowering/layout.h"
 #include "compute/lowering/widen.h"
+#include "compute/opencl/attention/packed_attention.h"
 #include "compute/opencl/device_runner.h"
 #include "compute/opencl/elementwise/chain.h"
 #include "compute/opencl/families.h"
+#include "compute/opencl/reduction/kernels.h"
 
 namespace sennit::opencl {
 namespace {
@@ -52,6 +54,8 @@ absl::Status OpenClBackend::Supports(const Graph& graph, const Node& node) const
 absl::Status OpenClBackend::Lower(Graph& graph, const ExecutionOptions& /*options*/) const {
   SENNIT_RETURN_IF_ERROR(WidenHalfArithmetic(graph));
   SENNIT_RETURN_IF_ERROR(ExpandBatchNorms(graph));
+  SENNIT_RETURN_IF_ERROR(reduction::ExpandMeanVarianceNorms(graph));
+  SENNIT_RETURN_IF_ERROR(attention::PackAttentionOperands(graph));
   SENNIT_RETURN_IF_ERROR(LowerToChannelsLast(graph));
   return FuseChains(graph);
 }

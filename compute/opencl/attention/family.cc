@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "compute/opencl/attention/packed_attention.h"
 #include "compute/opencl/attention/problem.h"
 #include "compute/opencl/families.h"
 #include "compute/opencl/lanes.h"
@@ -61,7 +62,8 @@ void BuildAttention(KernelBuilder& builder, const KernelRequest& request, const 
 
 void ProposeAttention(const KernelRequest& request, const DeviceInfo& device,
                       Candidates& candidates) {
-  if (request.node.as<ops::Attention>() == nullptr) return;
+  const Node& node = request.node;
+  if (node.as<ops::Attention>() == nullptr && node.op_type() != attention::kPackedAttention) return;
   const Problem problem(request);
   std::vector<Blocking> blockings = {{16, 4, 8}, {16, 4, 4}, {16, 2, 4}, {16, 1, 8},
                                      {8, 2, 4},  {8, 1, 2},  {4, 1, 1}};

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "compute/opencl/attention/packed_attention.h"
 #include "graph/ops/attention.h"
 
 namespace sennit::opencl::attention {
@@ -25,6 +26,17 @@ struct Heads {
   Strides strides;
 };
 
+Heads OperandHeads(const KernelRequest& request, size_t input, std::optional<int64_t> count) {
+  const Shape whole = request.shape(input);
+  const auto* packed = request.node.as<PackedAttention>();
+  if (packed == nullptr) return {whole, count};
+  Heads heads({whole[0], whole[1], packed->columns[input].count}, count);
+  heads.strides.first = packed->columns[input].first;
+  heads.strides.batch = whole[1] * whole[2];
+  heads.strides.row = whole[2];
+  return heads;
+}
+
 // 0 along the axes that are broadcast.
 Strides MaskStrides(Shape shape) {
   shape.insert(shape.begin(), 4 - shape.size(), 1);
@@ -38,10 +50,12 @@ Strides MaskStrides(Shape shape) {
 
 Problem::Problem(const KernelRequest& request) {
   using enum ops::Attention::Input;
-  const ops::Attention& op = *request.node.as<ops::Attention>();
-  const Heads q(request.shape(kQuery), op.query_heads);
-  const Heads k(request.shape(kKey), op.key_heads);
-  const Heads v(request.shape(kValue), op.key_heads);
+  const auto* packed = request.node.as<PackedAttention>();
+  const auto& op =
+      static_cast<const ops::Attention&>(packed != nullptr ? *packed->attention : *request.node.op);
+  const Heads q = OperandHeads(request, kQuery, op.query_heads);
+  const Heads k = OperandHeads(request, kKey, op.key_heads);
+  const Heads v = OperandHeads(request, kValue, op.key_heads);
   query = q.strides;
   key = k.strides;
   value = v.strides;

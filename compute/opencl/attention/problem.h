@@ -1,4 +1,4 @@
-// An attention node as its kernel takes it.
+// An attention node, packed or not, as its kernel takes it.
 #pragma once
 
 #include "compute/opencl/kernel_builder.h"

@@ -20,7 +20,7 @@ bool SupportsNormalisation(const Graph& graph, const Node& node);
 void ProposeNormalisation(const KernelRequest& request, const DeviceInfo& device,
                           Candidates& candidates);
 
-// Writes each MeanVarianceNormalization of FP32 as reductions and arithmetic.
+// Writes each MeanVarianceNormalization as reductions and arithmetic in FP32.
 absl::Status ExpandMeanVarianceNorms(Graph& graph);
 
 }  // namespace sennit::opencl::reduction

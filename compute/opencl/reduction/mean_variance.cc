@@ -11,10 +11,16 @@ void ExpandMeanVarianceNorm(Rewriter& rewriter, const Node& node) {
   if (op == nullptr) return;
   const ValueId axes = op->axes.empty() ? kNoValue : rewriter.Constant(Tensor::Vector(op->axes));
   const auto mean = [&](ValueId x) { return rewriter.Add("ReduceMean", {x, axes}); };
-  const ValueId centred = rewriter.Add("Sub", {node.inputs[0], mean(node.inputs[0])});
+  const auto cast = [&](ValueId x, DataType type) {
+    if (rewriter.info(x).type == type) return x;
+    return rewriter.Add("Cast", {x}, {{"to", static_cast<int64_t>(type)}});
+  };
+  const ValueId wide = cast(node.inputs[0], DataType::kFloat32);
+  const ValueId centred = rewriter.Add("Sub", {wide, mean(wide)});
   const ValueId deviation = rewriter.Add("Sqrt", {mean(rewriter.Add("Mul", {centred, centred}))});
   const ValueId epsilon = rewriter.Constant(Tensor::Scalar(static_cast<float>(Norm::kEpsilon)));
-  rewriter.Replace(rewriter.Add("Div", {centred, rewriter.Add("Add", {deviation, epsilon})}));
+  const ValueId y = rewriter.Add("Div", {centred, rewriter.Add("Add", {deviation, epsilon})});
+  rewriter.Replace(cast(y, rewriter.info(node.outputs[0]).type));
 }
 
 }  // namespace

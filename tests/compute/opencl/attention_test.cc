@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "compute/opencl/attention/packed_attention.h"
+#include "graph/ops/matmul.h"
 #include "tests/compute/opencl/harness.h"
 
 namespace sennit::opencl {
@@ -70,6 +72,38 @@ TEST(OpenClAttention, OddHeadsFlagsKeyCountsAndCap) {
     t.only = "16x32";
     t.ExpectMatches({t.writer.Add("Attention", layer.inputs, layer.attributes)}, "attention");
   });
+}
+
+// Queries, keys and values as columns of one tensor, or as projections of it.
+std::vector<ValueId> OperandsOfOneSource(Trial& t, std::string_view op_type) {
+  const auto list = [&](const Ints& numbers) { return t.writer.Constant(Tensor::Vector(numbers)); };
+  const Ints widths = {16, 8, 12};
+  const ValueId x = t.Input(Shape{2, 9, 36});
+  if (op_type == "Split") return t.writer.AddMany("Split", {x, list(widths)}, {{"axis", -1L}}, 3);
+  std::vector<ValueId> operands;
+  for (const int64_t width : widths) {
+    if (op_type == "Slice") {
+      const int64_t start = 4 * t.Between(0, 4) - (t.Chance(2) ? 36 : 0);
+      operands.push_back(
+          t.writer.Add("Slice", {x, list({start}), list({start + width}), list({-1})}));
+    } else {
+      const ValueId bias = width == 8 ? kNoValue : t.Constant({width});
+      operands.push_back(t.writer.Add(op_type, {x, t.Constant({36, width}, 0.2F), bias}));
+    }
+  }
+  return operands;
+}
+
+TEST(OpenClAttention, ReadsOperandsFromOneTensor) {
+  for (const auto source : std::to_array<std::string_view>({"Split", "Slice", ops::kFusedMatMul})) {
+    SCOPED_TRACE(source);
+    Trial t(1);
+    const ValueId y = t.writer.Add("Attention", OperandsOfOneSource(t, source),
+                                   {{"q_num_heads", 2L}, {"kv_num_heads", 1L}});
+    t.ExpectMatches({y}, "attention");
+    ASSERT_TRUE(attention::PackAttentionOperands(t.graph).ok());
+    EXPECT_EQ(t.graph.nodes.size(), source == ops::kFusedMatMul ? 2 : 1);
+  }
 }
 
 TEST(OpenClAttention, LargestHeadsOnASmallDevice) {

@@ -156,6 +156,12 @@ TEST(OpenClNormalisation, GroupAndInstance) {
   });
 }
 
+TEST(OpenClNormalisation, MeanVariance) {
+  Trial t(1);
+  t.ExpectMatches({t.writer.Add("MeanVarianceNormalization", {t.Input(Shape{3, 2, 5, 3})})},
+                  "reduce");
+}
+
 TEST(OpenClNormalisation, LpAndLrn) {
   Sweep(8, [](Trial& t) {
     const Tensor elements = t.Random({2, t.Between(1, 9), t.OneOf({3, 8})}, 3);
