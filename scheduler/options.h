@@ -18,7 +18,6 @@ namespace sennit {
 
 class Observer;
 class Transport;
-struct RemoteWorker;
 
 // How to start a child process. All else that it needs arrives over an inherited socket.
 struct Command {
@@ -50,8 +49,6 @@ struct RemoteOptions {
   std::chrono::milliseconds patience = std::chrono::seconds(30);
   // A host's IP addresses. By default the system's resolver. A call may outlast the scheduler.
   std::function<absl::StatusOr<std::vector<std::string>>(const std::string& host)> resolve;
-  // By default `MakeRemoteTransport`.
-  std::function<std::unique_ptr<Transport>(const RemoteWorker& worker)> make_transport;
 };
 
 struct SchedulerOptions {

@@ -56,6 +56,8 @@ class Dispatcher {
   // These two send it no more of the stage, or of anything, and wait for what it has been sent.
   void Withdraw(int worker, PartitionId stage, const std::stop_token& stop);
   void Close(int worker, const std::stop_token& stop);
+  // Undoes `Close`.
+  void Reopen(int worker);
   void BatchDone(int worker, BatchId batch, absl::StatusOr<RunOutput> answer);
   // Its batches are queued again, one request at a time, unless that has happened too often.
   void WorkerLost(int worker, const WorkerLoss& loss);

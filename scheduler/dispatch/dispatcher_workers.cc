@@ -45,6 +45,10 @@ void Dispatcher::Close(int worker, const std::stop_token& stop) {
   batch_ended_.wait(lock, stop, [&] { return workers_[worker].running.empty(); });
 }
 
+void Dispatcher::Reopen(int worker) {
+  Update([&](Effects& /*effects*/) { workers_[worker].closed = false; });
+}
+
 int Dispatcher::RunningBatches(int worker) const {
   const std::lock_guard lock(mutex_);
   return worker < std::ssize(workers_) ? static_cast<int>(workers_[worker].running.size()) : 0;

@@ -88,10 +88,7 @@ void Roster::AddRemote(size_t name, const std::string& address) {
                             .heartbeat_interval = options_.heartbeat_interval};
   Supervisor::Options remote{
       .id = id,
-      .make_transport =
-          [worker, make = options_.remote.make_transport] {
-            return make ? make(worker) : MakeRemoteTransport(worker);
-          },
+      .make_transport = [worker] { return MakeRemoteTransport(worker); },
       .address = address,
       .claim = [this, id](uint64_t instance) { return Claim(id, instance); }};
   entries_[id] = {.supervisor = std::make_shared<Supervisor>(std::move(remote), dispatcher_,

@@ -53,16 +53,16 @@ void Supervisor::Post(Errand errand) {
   changed_.notify_all();
 }
 
-Supervisor::SurveyMail Supervisor::Survey(std::shared_ptr<const PreparedModel> model) {
+Supervisor::SurveyMail Supervisor::Survey(const std::shared_ptr<const PreparedModel>& model) {
   auto mail = std::make_shared<SurveyMail::element_type>();
-  Post(
-      {.call =
-           [mail, model = std::move(model)](Transport& transport, const std::stop_token& /*stop*/) {
-             SENNIT_ASSIGN_OR_RETURN(auto refusals, transport.Survey(*model));
-             mail->Put(std::move(refusals));
-             return absl::OkStatus();
-           },
-       .fail = [mail](const absl::Status& error) { mail->Put(error); }});
+  Post({.call =
+            [mail, model](Transport& transport, const std::stop_token& /*stop*/) {
+              SENNIT_ASSIGN_OR_RETURN(auto refusals, transport.Survey(*model));
+              mail->Put(std::move(refusals));
+              return absl::OkStatus();
+            },
+        .fail = [mail](const absl::Status& error) { mail->Put(error); },
+        .subject = {.model = model}});
   return mail;
 }
 
@@ -75,7 +75,8 @@ Supervisor::LoadMail Supervisor::Host(std::shared_ptr<const Deployment> model, s
               hosted_.push_back(hosted);
               return absl::OkStatus();
             },
-        .fail = [mail = hosted.mail](const absl::Status& error) { mail->Put(error); }});
+        .fail = [mail = hosted.mail](const absl::Status& error) { mail->Put(error); },
+        .subject = {.model = hosted.model->prepared, .stage = stage}});
   return hosted.mail;
 }
 
@@ -123,7 +124,7 @@ void Supervisor::Main(const std::stop_token& stop) {
   int failed_lives = 0;
   while (!stop.stop_requested()) {
     const auto birth = std::chrono::steady_clock::now();
-    const bool became_ready = Live(stop);
+    const bool became_ready = !IsInUseElsewhere() && Live(stop);
     if (retired_) break;
     failed_lives = became_ready ? 0 : std::min(failed_lives + 1, kFailedLivesTolerated);
     const bool hopeless = failed_lives == kFailedLivesTolerated;
@@ -150,6 +151,7 @@ bool Supervisor::Live(const std::stop_token& stop) {
   const std::shared_ptr<Transport> transport = options_.make_transport();
   absl::StatusOr<WorkerIdentity> identity = transport->Start(options_.setup, stop);
   if (identity.ok() && remote() && !options_.claim(identity->instance)) {
+    claimed_elsewhere_ = identity->instance;
     identity = absl::AlreadyExistsError("it is in use at another address");
   }
   if (!identity.ok()) {
@@ -214,9 +216,9 @@ bool Supervisor::Mourn(const WorkerLoss& loss, Activity activity, bool stopping)
     }
     observer_.OnReadinessChange();
   }
-  errand_is_suspect_ = activity == Activity::kErrand && loss.faulted;
-  if (activity == Activity::kErrand) {
-    ChargeFirstErrand(loss.cause, loss.faulted && last.info.running == 0);
+  if (activity == Activity::kErrand && !loss.drained) {
+    const std::lock_guard lock(mutex_);
+    suspects_.Charge(errands_.front().subject, loss.cause, loss.faulted && last.info.running == 0);
   }
   dispatcher_.WorkerLost(options_.id, {.cause = loss.cause,
                                        .faulted = loss.faulted && activity == Activity::kIdle,
@@ -224,16 +226,13 @@ bool Supervisor::Mourn(const WorkerLoss& loss, Activity activity, bool stopping)
   return was_ready;
 }
 
-void Supervisor::ChargeFirstErrand(const absl::Status& cause, bool strike) {
-  const std::lock_guard lock(mutex_);
-  Errand& errand = errands_.front();
-  if (errand.retries.Spend(strike)) return;
-  errand.fail(Error(absl::StatusCode::kInternal,
-                    "a worker was lost %d times while loading the model; last, %s",
-                    errand.retries.losses(), cause.message()));
-  errands_.pop_front();
-  errand_is_suspect_ = false;
-  bell_.Ring();
+// Asking the worker itself would fill its log with sessions that end at once.
+bool Supervisor::IsInUseElsewhere() {
+  if (claimed_elsewhere_ == 0) return false;
+  if (!options_.claim(claimed_elsewhere_)) return true;
+  options_.claim(0);
+  claimed_elsewhere_ = 0;
+  return false;
 }
 
 // Ends the term, if there is one, and all that belonged to it.
@@ -242,16 +241,16 @@ void Supervisor::FailErrands(const absl::Status& cause) {
   for (const Errand& errand : errands_) errand.fail(cause);
   errands_.clear();
   hosted_.clear();
-  errand_is_suspect_ = false;
   EndTerm();
 }
 
 Supervisor::Activity Supervisor::Control(Transport& transport, const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   const std::vector<HostedStage> missing = hosted_;
+  const bool suspect = !errands_.empty() && suspects_.Contains(errands_.front().subject);
   lock.unlock();
   // While the worker is empty no batch can share the blame.
-  if (errand_is_suspect_ && !RunFirstErrand(transport, stop)) return Activity::kErrand;
+  if (suspect && !RunFirstErrand(transport, stop)) return Activity::kErrand;
   if (!Reload(transport, missing)) return Activity::kReloading;
 
   lock.lock();
@@ -279,13 +278,26 @@ bool Supervisor::RunFirstErrand(Transport& transport, const std::stop_token& sto
   // Other threads only append, which moves no element of a deque.
   const Errand& errand = errands_.front();
   lock.unlock();
-  const absl::Status status = errand.call(transport, stop);
+  const absl::Status status = Attempt(errand, transport, stop);
   if (absl::IsUnavailable(status)) return false;
   if (!status.ok()) errand.fail(status);
   bell_.Ring();
   lock.lock();
   errands_.pop_front();
   return true;
+}
+
+// A suspect has the worker to itself, so that blame is clear and no batch is lost with it again.
+absl::Status Supervisor::Attempt(const Errand& errand, Transport& transport,
+                                 const std::stop_token& stop) {
+  if (!suspects_.Contains(errand.subject)) return errand.call(transport, stop);
+  SENNIT_RETURN_IF_ERROR(suspects_.Verdict(errand.subject));
+  dispatcher_.Close(options_.id, stop);
+  absl::Status status = errand.call(transport, stop);
+  if (absl::IsUnavailable(status)) return status;
+  suspects_.Acquit(errand.subject);
+  dispatcher_.Reopen(options_.id);
+  return status;
 }
 
 bool Supervisor::Reload(Transport& transport, const std::vector<HostedStage>& stages) {

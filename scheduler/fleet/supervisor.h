@@ -13,6 +13,7 @@
 
 #include "scheduler/dispatch/dispatcher.h"
 #include "scheduler/fleet/mailbox.h"
+#include "scheduler/fleet/suspects.h"
 
 namespace sennit {
 
@@ -54,7 +55,7 @@ class Supervisor {
   Standing standing() const;
 
   // These three do not wait, and reach the worker in order. UNAVAILABLE means that the term ended.
-  SurveyMail Survey(std::shared_ptr<const PreparedModel> model);
+  SurveyMail Survey(const std::shared_ptr<const PreparedModel>& model);
   // An error follows the report if a restarted worker refuses the stage.
   LoadMail Host(std::shared_ptr<const Deployment> model, size_t stage);
   // Undoes `Host`, once the stage's batches are answered.
@@ -74,7 +75,7 @@ class Supervisor {
     // Made again if a local worker is lost meanwhile.
     std::function<absl::Status(Transport& transport, const std::stop_token& stop)> call;
     std::function<void(const absl::Status& error)> fail = [](const absl::Status& /*error*/) {};
-    RetryBudget retries;
+    Suspects::Subject subject;
   };
   struct HostedStage {
     const Stage& stage() const { return model->stages[index]; }
@@ -95,13 +96,15 @@ class Supervisor {
   // Returns whether the worker became ready.
   bool Live(const std::stop_token& stop);
   bool Mourn(const WorkerLoss& loss, Activity activity, bool stopping);
-  void ChargeFirstErrand(const absl::Status& cause, bool strike);
+  // Whether the worker that last answered here is still in use at another address.
+  bool IsInUseElsewhere();
   void EndTerm();
   void FailErrands(const absl::Status& cause);
 
   // The control thread. Those that return a bool return false when the worker is lost.
   Activity Control(Transport& transport, const std::stop_token& stop);
   bool RunFirstErrand(Transport& transport, const std::stop_token& stop);
+  absl::Status Attempt(const Errand& errand, Transport& transport, const std::stop_token& stop);
   bool Reload(Transport& transport, const std::vector<HostedStage>& stages);
 
   const Options options_;
@@ -120,7 +123,9 @@ class Supervisor {
   std::vector<HostedStage> hosted_;
 
   // Used by one of the two threads at a time.
-  bool errand_is_suspect_ = false;
+  Suspects suspects_;
+  // The instance whose claim was last refused, or 0.
+  uint64_t claimed_elsewhere_ = 0;
 
   std::jthread thread_;
 };

@@ -143,6 +143,8 @@ class RemoteTransport final : public Transport {
       if (absl::IsUnavailable(outputs.status())) return outputs.status();
       const wire::Frame::Answer& answer = frame.answer();
       absl::Status status = FromWire(answer.status());
+      // That code would close the worker for a drain that never comes.
+      if (absl::IsUnavailable(status)) status = absl::InternalError(status.message());
       status.Update(outputs.status());
       if (status.ok()) {
         sink(answer.batch(),

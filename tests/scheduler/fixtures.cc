@@ -62,6 +62,7 @@ class TestBackend final : public HostBackend {
 
   absl::Status Lower(Graph& graph, const ExecutionOptions& /*options*/) const override {
     if (name_ == "faulty") StallIfAsked("load");
+    if (name_ == "faulty" && Switches::IsOn("crash load")) std::abort();
     for (const Node& node : graph.nodes) {
       if (name_ == "faulty" && node.op_type() == "Abs") std::abort();
     }

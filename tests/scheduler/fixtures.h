@@ -23,7 +23,7 @@ inline constexpr float kWaitForGate = -1003;
 // Both are the reference backend, except that "faulty" obeys the values above, crashes on loading
 // Abs and does not start while the switch "broken" is on, and that "partial" lacks Tanh.
 // On reaching a start or a load, "faulty" freezes once if "freeze start" or "freeze load" is on,
-// and waits for the gate if "hold start" or "hold load" is.
+// and waits for the gate if "hold start" or "hold load" is. Any load crashes on "crash load".
 absl::StatusOr<std::shared_ptr<Backend>> CreateTestBackend(std::string_view name,
                                                            const BackendOptions& options);
 
