@@ -19,10 +19,10 @@ def private_cache(tmp_path_factory):
 def servers(tmp_path_factory):
     started = []
 
-    def start(repository, *flags, **options):
+    def start(repository, *flags, ready=True, **options):
         log_file = tmp_path_factory.mktemp("log") / "server.log"
         started.append(Server(repository, log_file, *flags, **options))
-        started[-1].connect()
+        started[-1].connect(ready)
         return started[-1]
 
     try:

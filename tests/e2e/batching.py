@@ -5,6 +5,7 @@ import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
+from faults import freeze
 from harness import TIMEOUT, tensors, wait_for
 
 
@@ -20,7 +21,7 @@ def runs(server, model):
 def stopped_workers(server):
     pids = [worker["pid"] for worker in server.workers()]
     for pid in pids:
-        os.kill(pid, signal.SIGSTOP)
+        freeze(pid)
     try:
         yield
     finally:

@@ -1,12 +1,18 @@
-"""Remote workers on free loopback ports, and certificates for them."""
+"""Remote workers, and the names, networks and certificates by which servers reach them."""
 
 import contextlib
+import functools
 import os
 import re
 import subprocess
+import sys
 from pathlib import Path
 
-from harness import SENNIT, TIMEOUT, wait_for
+from faults import unshare
+from grpc_health.v1 import health_pb2, health_pb2_grpc
+from harness import ROOT, SENNIT, TIMEOUT, wait_for
+
+DIRECT = [("grpc.enable_http_proxy", 0)]
 
 
 class RemoteWorker:
@@ -43,6 +49,14 @@ class RemoteWorker:
                 pids += (thread / "children").read_text().split()
         return int(pids[0]) if pids else None
 
+    def cached_bytes(self):
+        """What the cache takes on disk, unfinished files included."""
+        total = 0
+        for file in self.cache.iterdir():
+            with contextlib.suppress(FileNotFoundError):
+                total += file.stat().st_blocks * 512
+        return total
+
     def kill(self):
         self.process.kill()
         self.process.wait(TIMEOUT)
@@ -68,6 +82,79 @@ def remote_workers(tmp_path_factory):
 def served_by(*workers):
     """The flags of a server that has these workers and no others."""
     return ["--workers", 0, "--remote-workers", ",".join(worker.address for worker in workers)]
+
+
+def health(channel):
+    """The answer to the standard gRPC check, such as "SERVING"."""
+    stub = health_pb2_grpc.HealthStub(channel)
+    reply = stub.Check(health_pb2.HealthCheckRequest(), timeout=TIMEOUT)
+    return reply.ServingStatus.Name(reply.status)
+
+
+class HostsFile:
+    """All that a server knows of host names, if `launcher` starts it. No DNS server is asked."""
+
+    NAME = "workers.test"
+
+    def __init__(self, folder):
+        self.file = folder / "hosts"
+        self.list()
+        sources = folder / "nsswitch.conf"
+        sources.write_text("hosts: files\n")
+        script = 'mount --bind "$0" /etc/hosts && mount --bind "$1" /etc/nsswitch.conf && shift'
+        script += ' && RESOLV_MULTI=on exec "$@"'
+        self.launcher = [*unshare("--mount"), "sh", "-c", script, self.file, sources]
+
+    def list(self, *workers):
+        hosts = (worker.address.rpartition(":")[0] for worker in workers)
+        self.file.write_text("".join(f"{host} {self.NAME}\n" for host in hosts))
+
+
+def in_own_network(test):
+    """Runs the test in a second pytest, which is root in a network with nothing but loopback."""
+
+    @functools.wraps(test)
+    def run(**fixtures):
+        if "SENNIT_TEST_OWN_NETWORK" in os.environ:
+            ip("link set lo up")
+            return test(**fixtures)
+        name = f"{sys.modules[test.__module__].__file__}::{test.__name__}"
+        command = [*unshare("--net"), sys.executable, "-m", "pytest", name]
+        env = os.environ | {"SENNIT_TEST_OWN_NETWORK": "1"}
+        subprocess.run(command, cwd=ROOT, env=env, check=True, timeout=3 * TIMEOUT)
+
+    return run
+
+
+def ip(arguments, launcher=()):
+    env = os.environ | {"PATH": os.environ["PATH"] + ":/usr/sbin:/sbin"}
+    subprocess.run([*launcher, "ip", *arguments.split()], env=env, check=True, timeout=TIMEOUT)
+
+
+class Cable:
+    """A veth pair between a test that is `in_own_network` and a process in yet another."""
+
+    NEAR, FAR = "192.0.2.1", "192.0.2.2"
+    MAC, WRONG_MAC = "02:00:00:00:00:01", "02:00:00:00:00:02"
+
+    def __init__(self, pid):
+        self.inside = ["nsenter", "--net", "--target", str(pid)]
+        ip(f"link add near address {self.MAC} type veth peer far address {self.MAC} netns {pid}")
+        for end, address, launcher in [("near", self.NEAR, ()), ("far", self.FAR, self.inside)]:
+            ip(f"address add {address}/24 dev {end}", launcher)
+            ip(f"link set {end} up", launcher)
+        self.mend()
+
+    def cut(self):
+        """Packets vanish, and neither side is told, as it would be if a link went down."""
+        self._send_to(self.WRONG_MAC)
+
+    def mend(self):
+        self._send_to(self.MAC)
+
+    def _send_to(self, mac):
+        ip(f"neighbour replace {self.FAR} lladdr {mac} dev near nud permanent")
+        ip(f"neighbour replace {self.NEAR} lladdr {mac} dev far nud permanent", self.inside)
 
 
 class Authority:

@@ -70,8 +70,9 @@ class Server:
                 start_new_session=True,
             )
 
-    def connect(self):
-        wait_for(lambda: "ready, serving" in self.log or self.process.poll() is not None)
+    def connect(self, ready=True):
+        awaited = "ready, serving" if ready else "metrics are at"
+        wait_for(lambda: awaited in self.log or self.process.poll() is not None)
         assert self.process.poll() is None, self.log
         self.address = re.search(r"gRPC on (\S+)", self.log)[1]
         self.metrics_url = re.search(r"metrics are at (\S+)", self.log)[1]

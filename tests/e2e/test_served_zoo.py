@@ -1,16 +1,26 @@
 """Other people's trained models, deployed and queried as a user would."""
 
 import pytest
+from cluster import remote_workers, served_by
 from conftest import servers
 from harness import TIMEOUT, tensors
 from zoo import FOLDERS, ZooCase
 
 
+@pytest.fixture(scope="module", params=["local", "remote"])
+def where(request):
+    return request.param
+
+
 @pytest.fixture(scope="module", params=[1, 2, 3], ids=lambda count: f"{count}_partitions")
-def zoo_server(request, tmp_path_factory):
+def zoo_server(request, where, tmp_path_factory):
     repository = tmp_path_factory.mktemp("repository")
-    with servers(tmp_path_factory) as start:
-        yield start(repository, "--workers", request.param, "--partitions", request.param)
+    count = request.param
+    with remote_workers(tmp_path_factory) as start_worker, servers(tmp_path_factory) as start:
+        workers = ["--workers", count]
+        if where == "remote":
+            workers = served_by(*(start_worker() for _ in range(count)))
+        yield start(repository, *workers, "--partitions", count)
 
 
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
