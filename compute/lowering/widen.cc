@@ -8,14 +8,14 @@
 namespace sennit {
 namespace {
 
-constexpr TypeSet kSixteenBitFloats{DataType::kFloat16, DataType::kBfloat16};
-
 // Puts each node between Casts, and lets it skip those that the nodes before it were given.
 class Widener {
  public:
+  explicit Widener(TypeSet types) : types_(types) {}
+
   void Apply(Rewriter& rewriter, const Node& node) {
     const auto is_half = [&](ValueId input) {
-      return input != kNoValue && kSixteenBitFloats.contains(rewriter.info(input).type);
+      return input != kNoValue && types_.contains(rewriter.info(input).type);
     };
     const auto is_computed_wide = [&](ValueId input) { return narrowed_.contains(input); };
     if (std::ranges::none_of(node.inputs, is_half) || !MayWiden(node)) return;
@@ -69,6 +69,7 @@ class Widener {
     return widened_[value] = rewriter.Constant(*wide);
   }
 
+  TypeSet types_;
   // The FP32 value behind each Cast that this sweep added after a node.
   std::map<ValueId, ValueId> narrowed_;
   // The FP32 copy of each other 16-bit value.
@@ -77,10 +78,10 @@ class Widener {
 
 }  // namespace
 
-absl::Status WidenHalfArithmetic(Graph& graph) {
-  const auto is_half = [](const Value& v) { return kSixteenBitFloats.contains(v.info.type); };
+absl::Status WidenHalfArithmetic(Graph& graph, TypeSet types) {
+  const auto is_half = [&](const Value& v) { return types.contains(v.info.type); };
   if (std::ranges::none_of(graph.values, is_half)) return absl::OkStatus();
-  Widener widener;
+  Widener widener(types);
   return RewriteKeepingOrigins(
       graph, [&](Rewriter& rewriter, const Node& node) { widener.Apply(rewriter, node); });
 }

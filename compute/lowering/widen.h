@@ -5,8 +5,9 @@
 
 namespace sennit {
 
-// Makes FP16 and BF16 nodes compute in FP32, with FP32 weights. Values are rounded to 16 bits only
+// Makes the nodes of `types` compute in FP32, with FP32 weights. Values are rounded to 16 bits only
 // where the model casts them or they leave the graph.
-absl::Status WidenHalfArithmetic(Graph& graph);
+absl::Status WidenHalfArithmetic(Graph& graph,
+                                 TypeSet types = {DataType::kFloat16, DataType::kBfloat16});
 
 }  // namespace sennit

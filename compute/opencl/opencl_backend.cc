@@ -9,6 +9,7 @@
 #include "compute/opencl/device_runner.h"
 #include "compute/opencl/elementwise/chain.h"
 #include "compute/opencl/families.h"
+#include "compute/opencl/half_storage.h"
 #include "compute/opencl/reduction/kernels.h"
 
 namespace sennit::opencl {
@@ -51,10 +52,11 @@ absl::Status OpenClBackend::Supports(const Graph& graph, const Node& node) const
   return Unsupported("the opencl backend has no kernel for this %s", node.op_type());
 }
 
-absl::Status OpenClBackend::Lower(Graph& graph, const ExecutionOptions& /*options*/) const {
-  SENNIT_RETURN_IF_ERROR(WidenHalfArithmetic(graph));
+absl::Status OpenClBackend::Lower(Graph& graph, const ExecutionOptions& options) const {
+  SENNIT_RETURN_IF_ERROR(WidenHalfArithmetic(graph, {DataType::kBfloat16}));
   SENNIT_RETURN_IF_ERROR(ExpandBatchNorms(graph));
   SENNIT_RETURN_IF_ERROR(reduction::ExpandMeanVarianceNorms(graph));
+  if (options.precision == Precision::kF16) SENNIT_RETURN_IF_ERROR(NarrowToHalfStorage(graph));
   SENNIT_RETURN_IF_ERROR(attention::PackAttentionOperands(graph));
   SENNIT_RETURN_IF_ERROR(LowerToChannelsLast(graph));
   return FuseChains(graph);
