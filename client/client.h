@@ -66,6 +66,11 @@ class Client {
     std::vector<std::string> labels;
   };
 
+  struct HostReason {
+    std::string reason;
+    std::vector<std::string> nodes;
+  };
+
   // Costs and sizes are for a batch of 1, with 128 on other free axes.
   struct Partition {
     std::string backend;
@@ -81,6 +86,8 @@ class Client {
     uint64_t received_bytes = 0;
     // Why it is not part of the partition before it. Empty for the first.
     std::string cut_reason;
+    // Why its nodes are not on an OpenCL device. Empty if the model had none to go to.
+    std::vector<HostReason> host_reasons;
   };
 
   struct Explanation {

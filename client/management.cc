@@ -153,6 +153,10 @@ absl::StatusOr<Client::Explanation> Client::Explain(std::string_view name) const
          .memory_bytes = partition.memory_bytes(),
          .received_bytes = partition.received_bytes(),
          .cut_reason = partition.cut_reason()});
+    for (const auto& host : partition.host_reasons()) {
+      explanation.partitions.back().host_reasons.push_back(
+          {host.reason(), {host.nodes().begin(), host.nodes().end()}});
+    }
   }
   return explanation;
 }

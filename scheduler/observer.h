@@ -37,6 +37,8 @@ struct WorkerInfo {
   int running = 0;
   // "IP:PORT". Empty for a local worker.
   std::string address;
+  // The name of a local worker's OpenCL device, if it has one.
+  std::string device;
 };
 
 // One run of one partition on one worker.
@@ -62,6 +64,10 @@ class Observer {
   // Attempts go on, for both. Only the first failure in a row with the same cause is reported.
   virtual void OnWorkerUnreachable(const WorkerInfo& /*worker*/, const absl::Status& /*cause*/) {}
   virtual void OnLookupFailed(const absl::Status& /*cause*/) {}
+  // At the start: under "auto" there is no GPU, or one cannot be used.
+  virtual void OnNoDevice(const absl::Status& /*cause*/) {}
+  // It goes on without that device: on another, or else on the CPU.
+  virtual void OnModelLeftDevice(std::string_view /*model*/, const absl::Status& /*cause*/) {}
   // OK: a loaded model can run again. An error: a part of it has no worker, and none can take it.
   virtual void OnModelAvailability(std::string_view /*model*/, const absl::Status& /*status*/) {}
   // `Scheduler::ready` may have changed.

@@ -12,6 +12,7 @@
 
 #include "absl/status/statusor.h"
 #include "graph/core/execution_options.h"
+#include "graph/core/graph.h"
 #include "scheduler/transport/tls.h"
 
 namespace sennit {
@@ -51,16 +52,26 @@ struct RemoteOptions {
   std::function<absl::StatusOr<std::vector<std::string>>(const std::string& host)> resolve;
 };
 
+// Each OpenCL device gets a local worker, after those that `SchedulerOptions::workers` counts.
+struct DeviceOptions {
+  // As `sennit devices` lists them. Empty: see `ChooseDevices`.
+  std::vector<int> numbers;
+  // Where `sennit tune` put its results. Empty: its default.
+  std::filesystem::path tuning_dir;
+};
+
 struct SchedulerOptions {
-  // Local ones. 0: none if there are remote ones, else one for each core, at most 4.
+  // Local ones on the CPU. 0: none if there are remote ones, else one for each core, at most 4.
   int workers = 0;
   // The cores that all local workers use together. 0: as many as affinity and the cgroup quota
   // allow.
   int threads = 0;
   // What each local worker may take for weights, arenas and tensors. 0: no limit.
   size_t worker_memory = 0;
-  // Worker i gets backend i modulo their number.
+  // Worker i gets backend i modulo their number, with "cpu" for "auto" and "opencl". The first
+  // also chooses the devices.
   std::vector<std::string> backends = {"auto"};
+  DeviceOptions devices;
   // Must end up in `LocalWorkerMain`.
   Command worker_command = {{"sennit", "worker"}};
   // A worker process that misses ten beats in a row is frozen, and is replaced.
@@ -86,6 +97,11 @@ struct ModelOptions {
   int64_t max_batch_size = 0;
   std::vector<std::string> disabled_passes;
   ExecutionOptions execution;
+  // `kCpu` uses no device. `kOpenCl` fails without one. `kAny` prefers a device, and moves to the
+  // CPU if that fails.
+  Target backend = Target::kAny;
+  // The numbers of the local devices that it may use. Empty: any device, remote ones too.
+  std::vector<int> devices;
 };
 
 }  // namespace sennit

@@ -8,6 +8,7 @@
 #include <mutex>
 
 #include "scheduler/cores.h"
+#include "scheduler/devices.h"
 #include "scheduler/fleet/deployed_model.h"
 #include "scheduler/prepare/preparer.h"
 #include "scheduler/transport/tls_credentials.h"
@@ -41,6 +42,31 @@ absl::Status ResolveDefaults(SchedulerOptions& options) {
   static Observer deaf;
   if (options.observer == nullptr) options.observer = &deaf;
   return absl::OkStatus();
+}
+
+// By id.
+absl::StatusOr<std::vector<WorkerSetup>> LocalWorkers(const SchedulerOptions& options,
+                                                      const std::filesystem::path& cache_dir) {
+  std::vector<WorkerSetup> setups;
+  for (int id = 0; id < options.workers; ++id) {
+    const std::string& backend = options.backends[id % options.backends.size()];
+    setups.push_back({.backend = TargetOfBackend(backend) == Target::kCpu ? backend : "cpu",
+                      .threads = options.threads,
+                      .memory_bytes = options.worker_memory});
+  }
+  // With no local workers, it is the remote ones that have the devices.
+  if (setups.empty() && options.devices.numbers.empty()) return setups;
+  const std::string& backend = options.backends.front();
+  const auto devices = ChooseDevices(backend, options.devices, options.worker_command);
+  if (!devices.ok()) {
+    if (DemandsDevice(backend, options.devices)) return devices.status();
+    options.observer->OnNoDevice(devices.status());
+    return setups;
+  }
+  for (const DeviceSetup& device : *devices) {
+    setups.push_back(SetupForDevice(device, options.worker_memory, cache_dir));
+  }
+  return setups;
 }
 
 // Each large tensor of a waiting request is an open file, and the usual soft limit is 1024.
@@ -79,7 +105,9 @@ absl::StatusOr<std::unique_ptr<Scheduler>> Scheduler::Start(SchedulerOptions opt
   RaiseOpenFileLimit();
   auto parts = std::make_unique<Parts>();
   SENNIT_ASSIGN_OR_RETURN(parts->preparer, Preparer::Create(options.prepare));
-  parts->fleet = std::make_shared<Fleet>(options, names);
+  SENNIT_ASSIGN_OR_RETURN(const std::vector<WorkerSetup> local,
+                          LocalWorkers(options, parts->preparer->cache_dir()));
+  parts->fleet = std::make_shared<Fleet>(options, local, names);
   parts->threads = options.threads;
   std::unique_ptr<Scheduler> scheduler(new Scheduler(std::move(parts)));
   SENNIT_RETURN_IF_ERROR(scheduler->parts_->fleet->roster.WaitForLocalWorkers());

@@ -54,6 +54,11 @@ struct InferResult {
 using InferCallback = std::function<void(absl::StatusOr<InferResult> result)>;
 
 struct PartitionInfo {
+  struct HostReason {
+    std::string reason;
+    std::vector<std::string> nodes;
+  };
+
   std::string backend;
   std::vector<int> workers;
   std::vector<std::string> nodes;
@@ -67,6 +72,8 @@ struct PartitionInfo {
   size_t received_bytes = 0;
   // Why it is not part of the partition before it. Empty for the first.
   std::string cut_reason;
+  // Why its nodes are not on a device. Empty if the model had none to go to.
+  std::vector<HostReason> host_reasons;
 };
 
 // A loaded model. Requests hold it too, so it leaves the workers when the last handle is gone and

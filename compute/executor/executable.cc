@@ -48,7 +48,7 @@ absl::StatusOr<std::vector<Tensor>> Executable::Run(std::span<const Tensor> inpu
   return outputs;
 }
 
-void Executable::WarmUp() const { state_->program->WarmUp(); }
+absl::Status Executable::WarmUp() const { return state_->program->WarmUp(); }
 
 MemoryUse Executable::memory_use() const {
   MemoryUse use{.packed_weight_bytes = state_->model.weights.resident_bytes()};

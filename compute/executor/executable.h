@@ -61,8 +61,8 @@ class Executable {
                                           const RunOptions& options = {}) const;
 
   // Specialises, and so packs weights, for the nominal input shapes (see graph/core/cost.h) without
-  // running. Best effort: a model that does not accept those shapes is left to its first request.
-  void WarmUp() const;
+  // running. A model that does not accept those shapes fails here, and may yet accept others.
+  absl::Status WarmUp() const;
 
   MemoryUse memory_use() const;
 

@@ -59,17 +59,19 @@ bool Program::PlansOutput(size_t index) const {
   });
 }
 
-void Program::WarmUp() const {
+absl::Status Program::WarmUp() const {
   const std::vector<TensorInfo> nominal = NominalInputs(graph_);
   const Segment& first = segments_.front();
   std::vector<Tensor> inputs;
   for (const Segment::Input& input : first.inputs) {
     const auto port = std::ranges::find(graph_.inputs, first.values[input.slot], &Port::value);
     const TensorInfo& info = nominal[port - graph_.inputs.begin()];
-    if (input.decides_shape || !info.shape() || !CheckShape(*info.shape()).ok()) return;
+    if (input.decides_shape || !info.shape() || !CheckShape(*info.shape()).ok()) {
+      return absl::OkStatus();
+    }
     inputs.push_back(Tensor::Borrow(info.type, *info.shape(), nullptr));
   }
-  PlanFor(0, inputs).IgnoreError();
+  return PlanFor(0, inputs).status();
 }
 
 void Program::Measure(MemoryUse& use) const {
@@ -129,8 +131,7 @@ absl::Status Program::RunTail(const Node& node, Frame& frame, const RunOptions& 
   auto outputs = reference::Evaluate(node, inputs, run_subgraph);
   if (!outputs.ok()) return WithContext(outputs.status(), Describe(node));
   if (options.observer && !ran_subgraph) {
-    options.observer(
-        {graph_, node, "reference", 0, start, std::chrono::steady_clock::now()});
+    options.observer({graph_, node, "reference", 0, start, std::chrono::steady_clock::now()});
   }
   for (size_t i = 0; i < outputs->size(); ++i) frame[node.outputs[i]] = std::move((*outputs)[i]);
   return absl::OkStatus();

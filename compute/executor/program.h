@@ -26,7 +26,7 @@ class Program {
   bool PlansOutput(size_t index) const;
 
   // See `Executable`.
-  void WarmUp() const;
+  absl::Status WarmUp() const;
   void Measure(MemoryUse& use) const;
 
  private:

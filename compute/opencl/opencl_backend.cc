@@ -80,7 +80,8 @@ absl::StatusOr<std::unique_ptr<CompiledNode>> OpenClBackend::Compile(
     if (kernel.ok()) return kernel;
     failure = kernel.status();
   }
-  return failure;
+  // The node is supported, so it is the device that falls short.
+  return absl::IsUnimplemented(failure) ? absl::InternalError(failure.message()) : failure;
 }
 
 MemoryRules OpenClBackend::memory_rules() const {

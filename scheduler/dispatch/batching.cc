@@ -7,9 +7,22 @@ namespace {
 
 // Batching saves a fixed cost for each run. So a costly model gains nothing from many rows, and
 // makes them all wait, while a cheap one should not be split into thousands of runs.
-constexpr double kDefaultBatchFlops = 16e9;
-constexpr double kLeastDefaultRows = 8;
+// A GPU needs more rows to fill it, and is done with them sooner.
+struct BatchAppetite {
+  double flops;
+  double least_rows;
+  size_t merged_bytes;
+};
+constexpr BatchAppetite kHostAppetite{16e9, 8, size_t{16} << 20};
+constexpr BatchAppetite kDeviceAppetite{256e9, 32, size_t{64} << 20};
 constexpr double kMostDefaultRows = 65536;
+
+Batching::Limits LimitsFor(const BatchAppetite& appetite, int64_t max_rows, double row_flops) {
+  const double affordable = appetite.flops / std::max(row_flops, 1.0);
+  const auto usual =
+      static_cast<int64_t>(std::clamp(affordable, appetite.least_rows, kMostDefaultRows));
+  return {.rows = max_rows > 0 ? max_rows : usual, .merged_bytes = appetite.merged_bytes};
+}
 
 bool HaveLikeRows(const Tensor& a, const Tensor& b) {
   return std::ranges::equal(std::span(a.shape()).subspan(1), std::span(b.shape()).subspan(1));
@@ -18,10 +31,9 @@ bool HaveLikeRows(const Tensor& a, const Tensor& b) {
 }  // namespace
 
 Batching Batching::For(const Graph& graph, int64_t max_rows, double row_flops) {
-  const double affordable = kDefaultBatchFlops / std::max(row_flops, 1.0);
-  const auto usual =
-      static_cast<int64_t>(std::clamp(affordable, kLeastDefaultRows, kMostDefaultRows));
-  return {.proof = ProveRowIndependence(graph), .max_rows = max_rows > 0 ? max_rows : usual};
+  return {.proof = ProveRowIndependence(graph),
+          .on_host = LimitsFor(kHostAppetite, max_rows, row_flops),
+          .on_device = LimitsFor(kDeviceAppetite, max_rows, row_flops)};
 }
 
 int64_t Batching::RowsOf(std::span<const Tensor> inputs) const {

@@ -10,6 +10,12 @@ namespace sennit {
 
 // How one model's requests share runs.
 struct Batching {
+  struct Limits {
+    int64_t rows = 0;
+    // Requests stop joining a batch at this many bytes of input, since joining copies them.
+    size_t merged_bytes = 0;
+  };
+
   // `max_rows` is `ModelOptions::max_batch_size`, and `row_flops` the cost of one row.
   static Batching For(const Graph& graph, int64_t max_rows, double row_flops);
 
@@ -19,7 +25,8 @@ struct Batching {
   bool CanMerge(std::span<const Tensor> a, std::span<const Tensor> b) const;
 
   RowIndependence proof;
-  int64_t max_rows = 0;
+  Limits on_host;
+  Limits on_device;
 };
 
 // A view of `count` rows from `first` on, in a tensor whose axis 0 holds `total` rows.

@@ -4,7 +4,7 @@ namespace sennit {
 
 Deployment::Deployment(std::shared_ptr<const PreparedModel> prepared, const Graph& graph,
                        std::span<const PlannedPartition> partitions, PartitionId first_id)
-    : prepared(std::move(prepared)) {
+    : prepared(std::move(prepared)), uses_device(UsesDevice(partitions)) {
   std::vector<Slot> slots(graph.values.size());
   const auto write = [&](ValueId value) {
     slots[value] = slot_readers.size();

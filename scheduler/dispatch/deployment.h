@@ -27,6 +27,7 @@ struct Deployment {
              std::span<const PlannedPartition> partitions, PartitionId first_id);
 
   std::shared_ptr<const PreparedModel> prepared;
+  bool uses_device = false;
   std::vector<Stage> stages;
   std::vector<Slot> output_slots;
   // For each slot, how often it appears among stages' inputs and the model's outputs.

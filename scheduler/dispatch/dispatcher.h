@@ -19,9 +19,9 @@
 namespace sennit {
 
 // Work waits here and not at the workers: whichever replica is idle first takes it, and a worker
-// that dies takes only one batch with it, or two if it is remote. Requests wait in their model's
-// line until a worker can run its first stage. Then some of them become a job, which waits in a
-// queue for each later stage.
+// that dies takes only one batch with it, or two if it has its own cores. Requests wait in their
+// model's line until a worker can run its first stage. Then some of them become a job, which waits
+// in a queue for each later stage.
 //
 // Whoever brings news (a request, an answer, a loss) also sends the batches and makes the callbacks
 // that follow from it, after letting go of the lock. Its own thread only watches deadlines.
@@ -44,10 +44,13 @@ class Dispatcher {
 
   struct WorkerLink {
     std::shared_ptr<Transport> transport;
-    // Of a remote worker. 0 for one that shares the front end's cores.
+    // Of a remote worker or a device's. 0 for one that shares the front end's cores.
     int own_cores = 0;
     // Called under the lock when a remote worker turns a batch away. It is closed by then.
     std::function<void()> on_refusal;
+    // Only for a device's worker. Called under the lock when a batch fails through no fault of its
+    // own. The batch waits for another worker, and this one is sent no more of the stage.
+    std::function<void(PartitionId stage, const absl::Status& cause)> on_device_fault;
   };
 
   // News from a worker's supervisor.
@@ -115,7 +118,7 @@ class Dispatcher {
     Clock::time_point start;
   };
   struct Worker {
-    bool remote() const { return link.own_cores > 0; }
+    bool has_own_cores() const { return link.own_cores > 0; }
     bool CanStartBatch(bool core_is_free) const;
 
     WorkerLink link;
@@ -163,6 +166,7 @@ class Dispatcher {
   void FinishJob(Job& job, Effects& effects);
   void RetrySeparately(Job& job, Effects& effects);
   void RetryAfterLoss(Task task, const WorkerLoss& loss, bool alone, Effects& effects);
+  void RetryOffDevice(Worker& worker, Task task, const absl::Status& cause, Effects& effects);
   void ForgetStages(const ModelQueues& model);
 
   const size_t max_pending_;

@@ -51,17 +51,18 @@ std::pair<int, Dispatcher::StageQueue*> Dispatcher::ChooseNext(bool core_is_free
 // Makes a job of requests from the line, and returns its first stage.
 Dispatcher::Task Dispatcher::StartJob(StageQueue& first_stage, size_t free_cores,
                                       Effects& effects) {
-  size_t local = 0;
-  size_t remote = 0;
+  size_t sharing = 0;
+  size_t independent = 0;
   for (const Worker& worker : workers_) {
     if (worker.CanStartBatch(true) && worker.loaded.contains(first_stage.id)) {
-      ++(worker.remote() ? remote : local);
+      ++(worker.has_own_cores() ? independent : sharing);
     }
   }
   // Stages overlap only if each has a job to work on.
   ModelQueues& model = *first_stage.model;
-  const size_t takers = (std::min(local, free_cores) + remote) * model.stages.size();
-  const auto job = std::make_shared<Job>(model.deployment, model.line.TakeBatch(takers));
+  const size_t takers = (std::min(sharing, free_cores) + independent) * model.stages.size();
+  const auto job = std::make_shared<Job>(
+      model.deployment, model.line.TakeBatch(takers, model.deployment->uses_device));
   for (const Piece& piece : job->pieces()) {
     piece.ticket->Start();
     ForgetDeadline(piece.ticket);
@@ -91,13 +92,13 @@ void Dispatcher::StartBatches(Effects& effects) {
     }
     workers_[worker].running.push_back(std::move(batch));
     starting.push_back(worker);
-    local += workers_[worker].remote() ? 0 : 1;
+    local += workers_[worker].has_own_cores() ? 0 : 1;
   }
 
   for (const int worker : starting) {
     Batch& batch = *std::ranges::find(workers_[worker].running, 0, &Batch::cores);
     batch.start = Clock::now();
-    if (workers_[worker].remote()) {
+    if (workers_[worker].has_own_cores()) {
       batch.cores = workers_[worker].link.own_cores;
     } else {
       batch.cores = (idle_cores_ + local - 1) / local;
@@ -153,7 +154,7 @@ Dispatcher::Batch Dispatcher::TakeBatch(int worker, size_t position, Effects& ef
   const Clock::time_point now = Clock::now();
   // The next has only been waiting so far.
   if (position == 0 && !running.empty()) running.front().start = now;
-  if (!workers_[worker].remote()) idle_cores_ += batch.cores;
+  if (!workers_[worker].has_own_cores()) idle_cores_ += batch.cores;
   models_.at(&batch.task.job->model()).served += (now - batch.start) * batch.cores;
   effects.touched.push_back(batch.task.job);
   batch_ended_.notify_all();
@@ -168,9 +169,12 @@ void Dispatcher::FinishBatch(int worker, BatchId batch, absl::StatusOr<RunOutput
   const Batch finished = TakeBatch(worker, found - sender.running.begin(), effects);
   const Task& task = finished.task;
   Job& job = *task.job;
-  if (sender.remote() && absl::IsUnavailable(answer.status())) {
+  if (sender.link.on_refusal && absl::IsUnavailable(answer.status())) {
     if (!std::exchange(sender.closed, true)) sender.link.on_refusal();
     return RetryAfterLoss(task, {.drained = true}, false, effects);
+  }
+  if (sender.link.on_device_fault && IsDeviceFault(answer.status())) {
+    return RetryOffDevice(sender, task, answer.status(), effects);
   }
   if (!job.wanted()) return;
   const Partition& partition = job.deployment().stages[task.stage].partition;

@@ -7,16 +7,16 @@ namespace sennit {
 namespace {
 
 // A remote worker runs one batch at a time, on all its cores, while the next crosses the network.
-// More would only take requests out of the line, where they can still merge or go elsewhere.
-constexpr size_t kRemoteBatchesInFlight = 2;
+// A device is alike. More would only take requests out of the line, where they can still merge or
+// go elsewhere.
+constexpr size_t kBatchesInFlight = kDeviceBatchesInFlight;
 
 }  // namespace
 
 bool Dispatcher::Worker::CanStartBatch(bool core_is_free) const {
   if (closed) return false;
-  if (!remote()) return core_is_free && running.empty();
-  return running.size() < kRemoteBatchesInFlight &&
-         (running.empty() || !running.front().task.suspect);
+  if (!has_own_cores()) return core_is_free && running.empty();
+  return running.size() < kBatchesInFlight && (running.empty() || !running.front().task.suspect);
 }
 
 void Dispatcher::WorkerStarted(int worker, WorkerLink link) {
@@ -59,10 +59,23 @@ void Dispatcher::WorkerLost(int worker, const WorkerLoss& loss) {
     if (worker >= std::ssize(workers_)) return;
     const bool alone = workers_[worker].running.size() == 1;
     while (!workers_[worker].running.empty()) {
-      RetryAfterLoss(TakeBatch(worker, 0, effects).task, loss, alone, effects);
+      Task task = TakeBatch(worker, 0, effects).task;
+      // A request cannot crash a sound driver.
+      if (workers_[worker].link.on_device_fault && loss.faulted && task.suspect) {
+        RetryOffDevice(workers_[worker], std::move(task), loss.cause, effects);
+      } else {
+        RetryAfterLoss(std::move(task), loss, alone, effects);
+      }
     }
     workers_[worker] = {};
   });
+}
+
+void Dispatcher::RetryOffDevice(Worker& worker, Task task, const absl::Status& cause,
+                                Effects& effects) {
+  const PartitionId stage = task.job->deployment().stages[task.stage].id;
+  if (worker.loaded.erase(stage) > 0) worker.link.on_device_fault(stage, cause);
+  RetryAfterLoss(std::move(task), {.cause = cause}, false, effects);
 }
 
 // `alone`: the worker had no other batch.

@@ -11,9 +11,6 @@ namespace sennit {
 // In order of rank. Not thread-safe.
 class WaitingLine {
  public:
-  // Requests stop joining a batch at this many bytes of input, since joining copies them.
-  static constexpr size_t kMaxMergedBytes = size_t{16} << 20;
-
   size_t size() const { return pieces_.size(); }
   bool empty() const { return pieces_.empty(); }
   const Ticket& front() const { return *pieces_.front().ticket; }
@@ -23,7 +20,7 @@ class WaitingLine {
   std::deque<Piece> TakeAll() { return std::exchange(pieces_, {}); }
   // The first request, or as much of it as one batch holds, and others that can share its run.
   // The line is divided among `takers`, so that the first of them does not leave the rest idle.
-  std::vector<Piece> TakeBatch(size_t takers);
+  std::vector<Piece> TakeBatch(size_t takers, bool for_device);
 
  private:
   std::deque<Piece> pieces_;

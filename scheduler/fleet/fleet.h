@@ -14,9 +14,10 @@ namespace sennit {
 // Shared by a scheduler and its models, which may outlive it.
 struct Fleet {
   // Starts the workers without waiting for them. `options` has no default left to resolve.
-  Fleet(const SchedulerOptions& options, std::span<const WorkerName> names)
+  Fleet(const SchedulerOptions& options, std::span<const WorkerSetup> local,
+        std::span<const WorkerName> names)
       : dispatcher(options, *regions),
-        roster(options, names, regions, dispatcher, bell),
+        roster(options, local, names, regions, dispatcher, bell),
         placer(options, roster, dispatcher, bell) {}
 
   const std::shared_ptr<RegionPool> regions = std::make_shared<RegionPool>();

@@ -47,7 +47,7 @@ Tenant::Clock::time_point Placer::StepAll() {
   });
 
   const RollCall roll = roster_.Call();
-  for (const auto& tenant : tenants_) tenant->ReadMail(roll);
+  for (const auto& tenant : tenants_) tenant->ReadMail(roll, observer_);
   // Those that cannot run have the first pick of free memory.
   std::vector<Tenant*> order;
   for (const bool whole : {false, true}) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "scheduler/devices.h"
 #include "scheduler/transport/local_transport.h"
 #include "scheduler/transport/remote_transport.h"
 
@@ -15,22 +16,22 @@ constexpr std::chrono::seconds kFirstWord{2};
 
 }  // namespace
 
-Roster::Roster(const SchedulerOptions& options, std::span<const WorkerName> names,
-               const std::shared_ptr<RegionPool>& regions, Dispatcher& dispatcher, Doorbell& bell)
-    : options_(options), dispatcher_(dispatcher), bell_(bell) {
+Roster::Roster(const SchedulerOptions& options, std::span<const WorkerSetup> local,
+               std::span<const WorkerName> names, const std::shared_ptr<RegionPool>& regions,
+               Dispatcher& dispatcher, Doorbell& bell)
+    : options_(options),
+      local_workers_(static_cast<int>(local.size())),
+      dispatcher_(dispatcher),
+      bell_(bell) {
   auto make_transport = options.make_transport;
   if (!make_transport) {
     make_transport = [command = options.worker_command, interval = options.heartbeat_interval,
                       regions] { return MakeLocalTransport(command, interval, regions); };
   }
-  for (int id = 0; id < options.workers; ++id) {
-    Supervisor::Options local{.id = id,
-                              .setup = {.backend = options.backends[id % options.backends.size()],
-                                        .threads = options.threads,
-                                        .memory_bytes = options.worker_memory},
-                              .make_transport = make_transport};
-    entries_[id].supervisor =
-        std::make_shared<Supervisor>(std::move(local), dispatcher, *options.observer, bell);
+  for (int id = 0; id < local_workers_; ++id) {
+    entries_[id].supervisor = std::make_shared<Supervisor>(
+        Supervisor::Options{.id = id, .setup = local[id], .make_transport = make_transport},
+        dispatcher, *options.observer, bell);
   }
   for (const WorkerName& name : names) names_.push_back({.host = name.host});
   for (size_t index = 0; index < names.size(); ++index) {
@@ -41,11 +42,17 @@ Roster::Roster(const SchedulerOptions& options, std::span<const WorkerName> name
 }
 
 absl::Status Roster::WaitForLocalWorkers() {
-  for (int id = 0; id < options_.workers; ++id) {
+  for (int id = 0; id < local_workers_; ++id) {
     std::unique_lock lock(mutex_);
     Supervisor& supervisor = *entries_.at(id).supervisor;
     lock.unlock();
-    SENNIT_RETURN_IF_ERROR(supervisor.WaitUntilReady());
+    absl::Status started = supervisor.WaitUntilReady();
+    if (started.ok()) continue;
+    if (id < options_.workers || DemandsDevice(options_.backends.front(), options_.devices)) {
+      return started;
+    }
+    supervisor.Join();
+    options_.observer->OnNoDevice(started);
   }
   return absl::OkStatus();
 }
@@ -122,7 +129,8 @@ RollCall Roster::Call() const {
                               .term = standing.term,
                               .backend = standing.info.backend,
                               .memory_bytes = standing.memory_bytes,
-                              .ready = standing.info.state == WorkerState::kReady});
+                              .ready = standing.info.state == WorkerState::kReady,
+                              .device_number = entry.supervisor->device_number()});
     } else if (!standing.last_loss.ok()) {
       roll.absence = absl::StrFormat("worker %d: %s", id, standing.last_loss.message());
     } else if (!standing.ever_ready) {
@@ -138,8 +146,8 @@ std::vector<WorkerInfo> Roster::List() const {
   std::set<size_t> answering;
   for (const auto& [id, entry] : entries_) {
     const bool remote = !entry.address.empty();
-    if (remote && entry.supervisor->stopped()) continue;
     Supervisor::Standing standing = entry.supervisor->standing();
+    if (entry.supervisor->stopped() && (remote || !standing.ever_ready)) continue;
     const bool second_address = standing.term == 0 && absl::IsAlreadyExists(standing.last_loss);
     if (remote && (standing.ever_ready || second_address)) answering.insert(entry.name);
     if (!second_address) standings.emplace_back(entry.name, std::move(standing));

@@ -15,6 +15,8 @@ namespace sennit {
 
 // A worker during one term.
 struct Member {
+  bool on_device() const { return backend == kDeviceBackend; }
+
   std::shared_ptr<Supervisor> supervisor;
   int id = 0;
   uint64_t term = 0;
@@ -23,6 +25,8 @@ struct Member {
   size_t memory_bytes = 0;
   // Not while a local worker restarts.
   bool ready = false;
+  // Of a local worker's device.
+  std::optional<int> device_number;
 };
 
 struct RollCall {
@@ -38,9 +42,11 @@ struct RollCall {
 // address takes the lowest free id. Thread-safe.
 class Roster {
  public:
-  Roster(const SchedulerOptions& options, std::span<const WorkerName> names,
-         const std::shared_ptr<RegionPool>& regions, Dispatcher& dispatcher, Doorbell& bell);
+  Roster(const SchedulerOptions& options, std::span<const WorkerSetup> local,
+         std::span<const WorkerName> names, const std::shared_ptr<RegionPool>& regions,
+         Dispatcher& dispatcher, Doorbell& bell);
 
+  // Goes on without a device that does not open, unless the user asked for it.
   absl::Status WaitForLocalWorkers();
   RollCall Call() const;
   // Leaves out a worker's second address, and one that has never answered while another of its name
@@ -73,6 +79,7 @@ class Roster {
   bool Claim(int id, uint64_t instance);
 
   const SchedulerOptions options_;
+  const int local_workers_;
   Dispatcher& dispatcher_;
   Doorbell& bell_;
   const Clock::time_point start_ = Clock::now();

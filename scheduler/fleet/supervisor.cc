@@ -19,6 +19,9 @@ uint64_t NextTerm() {
   return ++last;
 }
 
+// 0 stands for no limit.
+size_t TighterLimit(size_t a, size_t b) { return a == 0 || b == 0 ? a + b : std::min(a, b); }
+
 }  // namespace
 
 Supervisor::Supervisor(Options options, Dispatcher& dispatcher, Observer& observer, Doorbell& bell)
@@ -28,7 +31,8 @@ Supervisor::Supervisor(Options options, Dispatcher& dispatcher, Observer& observ
       bell_(bell),
       standing_{.info = {.id = options_.id,
                          .backend = options_.setup.backend,
-                         .address = options_.address}},
+                         .address = options_.address,
+                         .device = options_.setup.device ? options_.setup.device->name : ""}},
       thread_([this](const std::stop_token& stop) { Main(stop); }) {}
 
 Supervisor::Standing Supervisor::standing() const {
@@ -83,7 +87,7 @@ Supervisor::LoadMail Supervisor::Host(std::shared_ptr<const Deployment> model, s
 absl::Status Supervisor::Load(Transport& transport, const HostedStage& hosted) {
   Partition partition = hosted.stage().partition;
   // Its packed weights are up to four times the size, and each new shape may add another form.
-  if (standing().memory_bytes > 0) partition.execution.winograd = false;
+  if (standing().has_budget) partition.execution.winograd = false;
   SENNIT_ASSIGN_OR_RETURN(const LoadReport report,
                           transport.Load(hosted.stage().id, *hosted.model->prepared, partition));
   dispatcher_.StageLoaded(options_.id, hosted.stage().id);
@@ -104,6 +108,33 @@ void Supervisor::Drop(PartitionId id) {
 void Supervisor::Forget(PartitionId id) {
   const std::lock_guard lock(mutex_);
   std::erase_if(hosted_, [&](const HostedStage& hosted) { return hosted.stage().id == id; });
+}
+
+// An errand, since a batch can fail before the errand that loaded its stage has ended.
+void Supervisor::ReportDeviceFault(PartitionId id, const absl::Status& cause) {
+  Post({.call = [this, id, cause](Transport& /*transport*/, const std::stop_token& /*stop*/) {
+    const std::lock_guard lock(mutex_);
+    for (const HostedStage& hosted : hosted_) {
+      if (hosted.stage().id == id) hosted.mail->Put(absl::InternalError(cause.message()));
+    }
+    return absl::OkStatus();
+  }});
+}
+
+Dispatcher::WorkerLink Supervisor::LinkTo(std::shared_ptr<Transport> transport,
+                                          const WorkerIdentity& identity) {
+  Dispatcher::WorkerLink link{.transport = std::move(transport)};
+  if (identity.backend == kDeviceBackend) {
+    link.own_cores = 1;
+    link.on_device_fault = [this](PartitionId id, const absl::Status& cause) {
+      ReportDeviceFault(id, cause);
+    };
+  }
+  if (remote()) {
+    link.own_cores = std::max(identity.threads, 1);
+    link.on_refusal = [this] { EndTerm(); };
+  }
+  return link;
 }
 
 void Supervisor::Retire() {
@@ -133,7 +164,9 @@ void Supervisor::Main(const std::stop_token& stop) {
       first_start_.set_value(WithContext(last.last_loss, "starting a worker"));
       break;
     }
-    if (remote() || hopeless) {
+    // A device that will not open is not worth waiting for, though it may come back.
+    const bool device_gone = options_.setup.device && !absl::IsUnavailable(last.last_loss);
+    if (remote() || hopeless || device_gone) {
       FailErrands(absl::UnavailableError(last.last_loss.message()));
     }
 
@@ -162,12 +195,13 @@ bool Supervisor::Live(const std::stop_token& stop) {
     standing_.info.pid = identity->pid;
     standing_.info.backend = identity->backend;
     standing_.info.state = WorkerState::kStarting;
-    standing_.memory_bytes = remote() ? identity->memory_bytes : options_.setup.memory_bytes;
+    const size_t budget = remote() ? identity->memory_bytes : options_.setup.memory_bytes;
+    const auto& device = options_.setup.device;
+    standing_.memory_bytes =
+        TighterLimit(budget, device ? device->memory_bytes : identity->device_bytes);
+    standing_.has_budget = budget > 0;
   }
-  dispatcher_.WorkerStarted(options_.id,
-                            {.transport = transport,
-                             .own_cores = remote() ? std::max(identity->threads, 1) : 0,
-                             .on_refusal = [this] { EndTerm(); }});
+  dispatcher_.WorkerStarted(options_.id, LinkTo(transport, *identity));
 
   // Whichever thread finds the worker lost ends the other's work. But a remote worker that refuses
   // a call may be draining, and still has batches to answer.

@@ -37,8 +37,9 @@ class Supervisor {
     WorkerInfo info;
     // Differs for each term of any worker. 0 between terms.
     uint64_t term = 0;
-    // 0 for no limit.
+    // The lesser of its budget and its device's memory. 0 for no limit.
     size_t memory_bytes = 0;
+    bool has_budget = false;
     // Why it was last lost, or did not start. ALREADY_EXISTS if its claim was refused.
     absl::Status last_loss;
     bool ever_ready = false;
@@ -53,10 +54,13 @@ class Supervisor {
   // are lost starting.
   absl::Status WaitUntilReady() { return first_start_.get_future().get(); }
   Standing standing() const;
+  std::optional<int> device_number() const {
+    return options_.setup.device ? std::optional(options_.setup.device->number) : std::nullopt;
+  }
 
   // These three do not wait, and reach the worker in order. UNAVAILABLE means that the term ended.
   SurveyMail Survey(const std::shared_ptr<const PreparedModel>& model);
-  // An error follows the report if a restarted worker refuses the stage.
+  // An error follows the report if a restarted worker refuses the stage, or its device fails.
   LoadMail Host(std::shared_ptr<const Deployment> model, size_t stage);
   // Undoes `Host`, once the stage's batches are answered.
   void Drop(PartitionId id);
@@ -90,6 +94,9 @@ class Supervisor {
   bool remote() const { return !options_.address.empty(); }
   void Post(Errand errand);
   void Forget(PartitionId id);
+  void ReportDeviceFault(PartitionId id, const absl::Status& cause);
+  Dispatcher::WorkerLink LinkTo(std::shared_ptr<Transport> transport,
+                                const WorkerIdentity& identity);
   absl::Status Load(Transport& transport, const HostedStage& hosted);
 
   void Main(const std::stop_token& stop);

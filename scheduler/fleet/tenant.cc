@@ -37,7 +37,7 @@ bool Tenant::settled() const {
       replicas_, [](const auto& stage) { return std::ranges::all_of(stage, &Replica::loaded); });
 }
 
-void Tenant::ReadMail(const RollCall& roll) {
+void Tenant::ReadMail(const RollCall& roll, Observer& observer) {
   const auto present = [&](uint64_t term) {
     return std::ranges::count(roll.members, term, &Member::term) > 0;
   };
@@ -55,7 +55,7 @@ void Tenant::ReadMail(const RollCall& roll) {
         size_t& arena = published_[stage].arena_bytes;
         arena = std::max(arena, (*mail)->arena_bytes);
       } else {
-        NoteFailure(replica.member.term, mail->status());
+        NoteFailure(replica.member, mail->status(), observer);
         replica.mail = nullptr;
       }
     }
@@ -75,19 +75,24 @@ void Tenant::ReadMail(const RollCall& roll) {
     if (mail->ok()) {
       survey.refusals = **std::move(mail);
     } else {
-      NoteFailure(survey.term, mail->status());
+      NoteFailure(survey.member, mail->status(), observer);
       surveys_.erase(current);
     }
   }
 }
 
-void Tenant::NoteFailure(uint64_t term, const absl::Status& error) {
+void Tenant::NoteFailure(const Member& member, const absl::Status& error, Observer& observer) {
   if (absl::IsUnavailable(error)) {
     ++lost_calls_;
     last_lost_call_ = error;
     return;
   }
-  refused_.insert(term);
+  if (member.on_device() && options_.backend == Target::kAny) {
+    LeaveDevice(error, observer);
+  } else {
+    fatal_refusal_ = error;
+  }
+  refused_.insert(member.term);
   refusal_ = error;
   ask_again_ = Clock::now() + kReloadInterval;
 }
@@ -105,8 +110,8 @@ Tenant::Clock::time_point Tenant::Step(const Surroundings& around) {
                    last_lost_call_.message()));
       return Clock::time_point::max();
     }
-    if (!refusal_.ok()) {
-      if (settled()) Vacate(refusal_);
+    if (!fatal_refusal_.ok()) {
+      if (settled()) Vacate(fatal_refusal_);
       return Clock::time_point::max();
     }
   }
@@ -125,7 +130,7 @@ Tenant::Clock::time_point Tenant::Step(const Surroundings& around) {
 // Fails if some stage has no worker, and none can be found.
 absl::Status Tenant::Arrange(const Surroundings& around) {
   std::vector<Member> members = around.roll.members;
-  std::erase_if(members, [&](const Member& member) { return refused_.contains(member.term); });
+  std::erase_if(members, [&](const Member& member) { return !MayUse(member); });
   const bool adjusted = deployment_ && Adjust(members, around);
   const auto considered = [&](const Member& member) {
     return backends_considered_.contains(member.backend);
@@ -136,14 +141,18 @@ absl::Status Tenant::Arrange(const Surroundings& around) {
     return Error(absl::StatusCode::kUnavailable, "no worker is available (%s)",
                  around.roll.absence);
   }
+  if (!adjusted) SENNIT_RETURN_IF_ERROR(CheckForDevice(members));
   const std::optional<std::vector<BackendSupport>> support = SurveyBackends(members);
   if (!support) return absl::OkStatus();
   const absl::Status cut = Cut(members, *support, around);
+  if (absl::IsResourceExhausted(cut) && GiveUpDevices(members, cut, around.observer)) {
+    return Arrange(around);
+  }
   return adjusted ? absl::OkStatus() : cut;
 }
 
-// Asks one worker of each backend, a ready one if there is any. Backends are in the order of their
-// first workers.
+// Asks one worker of each backend, a ready one if there is any. A device's comes first, and the
+// rest in the order of their first workers.
 std::optional<std::vector<BackendSupport>> Tenant::SurveyBackends(std::span<const Member> members) {
   std::vector<BackendSupport> table;
   bool complete = true;
@@ -155,10 +164,11 @@ std::optional<std::vector<BackendSupport>> Tenant::SurveyBackends(std::span<cons
         return member.backend == first.backend && member.ready;
       });
       const Member& asked = ready != members.end() ? *ready : first;
-      survey = {.term = asked.term, .mail = asked.supervisor->Survey(prepared_)};
+      survey = {.member = asked, .mail = asked.supervisor->Survey(prepared_)};
     }
     complete = complete && survey.refusals;
-    table.push_back({first.backend, survey.refusals.value_or(std::vector<std::string>())});
+    table.insert(first.on_device() ? table.begin() : table.end(),
+                 {first.backend, survey.refusals.value_or(std::vector<std::string>())});
   }
   if (!complete) return std::nullopt;
   return table;

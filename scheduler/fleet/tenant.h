@@ -16,7 +16,8 @@
 namespace sennit {
 
 // It follows the workers in short steps, none of which waits for one. Only the placer's thread
-// calls it, except as noted. tenant.cc decides what is to be done, and tenant_layout.cc where.
+// calls it, except as noted. tenant.cc decides what is to be done, tenant_layout.cc where, and
+// tenant_devices.cc whether on a device.
 class Tenant {
  public:
   using Clock = std::chrono::steady_clock;
@@ -37,7 +38,7 @@ class Tenant {
 
   // These five are thread-safe.
   const QueuedModel& queued() const { return queued_; }
-  // Called once. Fails if any worker does, unless that worker has gone.
+  // Called once. Fails if any worker does, unless it has gone or is a device that can be spared.
   absl::Status WaitUntilLoaded() { return first_load_.get_future().get(); }
   std::vector<PartitionInfo> partitions() const;
   void GiveNotice() { leaving_ = true; }
@@ -48,7 +49,7 @@ class Tenant {
   bool whole() const;
 
   // Takes in what the workers have done, and forgets the replicas of those that have gone.
-  void ReadMail(const RollCall& roll);
+  void ReadMail(const RollCall& roll, Observer& observer);
   // Returns when to call it again, if nothing happens before.
   Clock::time_point Step(const Surroundings& around);
   // Leaves every worker. If the first load has not ended, it fails with `reason`.
@@ -62,17 +63,27 @@ class Tenant {
     bool loaded = false;
   };
   struct Survey {
-    uint64_t term = 0;
+    Member member;
     Supervisor::SurveyMail mail;
     std::optional<std::vector<std::string>> refusals;
   };
 
   bool settled() const;
-  void NoteFailure(uint64_t term, const absl::Status& error);
+  void NoteFailure(const Member& member, const absl::Status& error, Observer& observer);
   absl::Status Arrange(const Surroundings& around);
   // Nothing while a worker has yet to answer.
   std::optional<std::vector<BackendSupport>> SurveyBackends(std::span<const Member> members);
   Clock::time_point Report(const absl::Status& obstacle, const Surroundings& around);
+
+  bool MayUse(const Member& member) const;
+  // Fails if it must have a device, and none is among `members`.
+  absl::Status CheckForDevice(std::span<const Member> members) const;
+  void LeaveDevice(const absl::Status& cause, Observer& observer);
+  // False if it has none, or cannot do without.
+  bool GiveUpDevices(std::span<const Member> members, const absl::Status& cause,
+                     Observer& observer);
+  // For a plan that is about to replace `plan_`.
+  void ExplainLackOfDevice(std::span<PlannedPartition> plan, const Surroundings& around);
 
   // Placements hold positions in `members`.
   std::vector<std::vector<int>> PlacementAmong(std::span<const Member> members) const;
@@ -112,7 +123,11 @@ class Tenant {
   // The terms of the workers that refused it. They are asked again only if no other will do.
   std::set<uint64_t> refused_;
   absl::Status refusal_;
+  // The last refusal that ends a first load.
+  absl::Status fatal_refusal_;
   Clock::time_point ask_again_;
+  // Why it last left a device. Empty once it is cut for one again.
+  std::string device_trouble_;
   // Surveys and loads that went with their workers since it was last whole.
   int lost_calls_ = 0;
   absl::Status last_lost_call_;

@@ -33,6 +33,12 @@ PartitionInfo DescribePartition(const Graph& graph, const GraphCost& cost,
     info.nodes.push_back(NodeName(graph.nodes[node]));
     info.flops += cost.node_flops[node];
   }
+  for (const HostReason& host : planned.host_reasons) {
+    info.host_reasons.push_back({.reason = host.reason});
+    for (const int32_t node : host.nodes) {
+      info.host_reasons.back().nodes.push_back(NodeName(graph.nodes[node]));
+    }
+  }
   return info;
 }
 
@@ -97,6 +103,7 @@ absl::Status Tenant::Cut(std::span<const Member> members, std::span<const Backen
 void Tenant::Adopt(std::vector<PlannedPartition> plan, const Graph& graph,
                    const Surroundings& around) {
   DropReplicas([](size_t /*stage*/, const Replica& /*replica*/) { return true; });
+  ExplainLackOfDevice(plan, around);
   plan_ = std::move(plan);
   replicas_.assign(plan_.size(), {});
   std::vector<PartitionInfo> infos;

@@ -15,6 +15,33 @@ absl::Status FromWire(const wire::Status& message) {
   return {static_cast<absl::StatusCode>(message.code()), message.message()};
 }
 
+wire::ControlRequest::Start ToWire(const WorkerSetup& setup) {
+  wire::ControlRequest::Start start;
+  start.set_backend(setup.backend);
+  start.set_threads(setup.threads);
+  start.set_memory_bytes(setup.memory_bytes);
+  if (setup.device) {
+    wire::ControlRequest::Start::Device& device = *start.mutable_device();
+    device.set_number(setup.device->number);
+    device.set_name(setup.device->name);
+    device.set_program_dir(setup.device->program_dir.string());
+    device.set_tuning_dir(setup.device->tuning_dir.string());
+  }
+  return start;
+}
+
+WorkerSetup FromWire(const wire::ControlRequest::Start& start) {
+  WorkerSetup setup{
+      .backend = start.backend(), .threads = start.threads(), .memory_bytes = start.memory_bytes()};
+  if (start.has_device()) {
+    setup.device = DeviceSetup{.number = start.device().number(),
+                               .name = start.device().name(),
+                               .program_dir = start.device().program_dir(),
+                               .tuning_dir = start.device().tuning_dir()};
+  }
+  return setup;
+}
+
 wire::ControlRequest::Load ToWire(uint64_t id, const Partition& partition) {
   wire::ControlRequest::Load load;
   load.set_partition(id);

@@ -1,4 +1,4 @@
-// Statuses, partitions and tensors as the messages of proto/worker.proto.
+// Statuses, setups, partitions and tensors as the messages of proto/worker.proto.
 #pragma once
 
 #include <memory>
@@ -6,7 +6,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "proto/worker.pb.h"
 #include "scheduler/ipc/shared_region.h"
-#include "scheduler/partition/partition.h"
+#include "scheduler/transport/transport.h"
 
 namespace sennit {
 
@@ -14,6 +14,9 @@ using RegionsById = absl::flat_hash_map<RegionId, std::shared_ptr<SharedRegion>>
 
 wire::Status ToWire(const absl::Status& status);
 absl::Status FromWire(const wire::Status& message);
+
+wire::ControlRequest::Start ToWire(const WorkerSetup& setup);
+WorkerSetup FromWire(const wire::ControlRequest::Start& start);
 
 wire::ControlRequest::Load ToWire(uint64_t id, const Partition& partition);
 absl::StatusOr<Partition> FromWire(const wire::ControlRequest::Load& load);

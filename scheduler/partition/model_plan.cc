@@ -57,13 +57,27 @@ absl::Status DescribeShortage(const PlanRequest& request, const MemoryBudget& bu
 }
 
 // The numbers of partitions to try, best first, once the usual cuts have not fitted.
-std::vector<int> CountsToTry(const PlanRequest& request) {
-  const auto workers = static_cast<int>(request.worker_backends.size());
+std::vector<int> CountsToTry(const PlanRequest& request, int usual, int workers) {
   if (request.max_partitions > workers) return {request.max_partitions, workers};
   if (request.max_partitions > 0) return {request.max_partitions};
   std::vector<int> counts;
-  for (int count = 2; count <= workers; ++count) counts.push_back(count);
+  for (int added = 1; added < workers; ++added) counts.push_back(usual + added);
   return counts;
+}
+
+// The part of the budget that belongs to the workers of the largest partition's backend.
+MemoryBudget BudgetOfLargest(std::span<const PlannedPartition> partitions,
+                             std::span<const std::string> worker_backends,
+                             const MemoryBudget& budget) {
+  const auto largest = std::ranges::max_element(
+      partitions, {}, [](const PlannedPartition& planned) { return planned.memory.total(); });
+  MemoryBudget part;
+  for (size_t worker = 0; worker < worker_backends.size(); ++worker) {
+    if (worker_backends[worker] != largest->backend) continue;
+    part.limits.push_back(budget.limits[worker]);
+    part.held.push_back(budget.held[worker]);
+  }
+  return part;
 }
 
 }  // namespace
@@ -79,15 +93,17 @@ absl::StatusOr<ModelPlan> PlanModel(const PlanRequest& request, const MemoryBudg
   if (auto placement = PlaceWithinBudget(usual, request.worker_backends, budget)) {
     return ModelPlan{std::move(usual), *std::move(placement)};
   }
-  for (const int count : CountsToTry(request)) {
+  const MemoryBudget scarce = BudgetOfLargest(usual, request.worker_backends, budget);
+  for (const int count : CountsToTry(request, std::ssize(usual), std::ssize(scarce.limits))) {
     auto cut = PartitionGraph(request.graph, request.cost, request.backends, count,
-                              ShareOutRoom(budget, count));
-    if (!cut.ok()) continue;
+                              ShareOutRoom(scarce, count));
+    if (!cut.ok() || UsesDevice(*cut) != UsesDevice(usual)) continue;
     if (auto placement = PlaceWithinBudget(*cut, request.worker_backends, budget)) {
       return ModelPlan{*std::move(cut), *std::move(placement)};
     }
   }
-  return DescribeShortage(request, budget);
+  const absl::Status shortage = DescribeShortage(request, scarce);
+  return UsesDevice(usual) ? WithContext(shortage, "too little device memory") : shortage;
 }
 
 }  // namespace sennit

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "scheduler/partition/balance.h"
+#include "scheduler/partition/islands.h"
 #include "scheduler/partition/node_roles.h"
 
 namespace sennit {
@@ -22,12 +23,14 @@ struct OrderedNode {
   size_t backend = 0;
   // What it reads, traced through copied nodes.
   std::vector<ValueId> reads;
+  // It was part of an island that the device gave up.
+  bool stranded = false;
 };
 using NodeOrder = std::vector<OrderedNode>;
 
 std::string_view HintedBackend(Target target) {
   if (target == Target::kAny) return "";
-  return target == Target::kCpu ? "cpu" : "opencl";
+  return target == Target::kCpu ? "cpu" : kDeviceBackend;
 }
 
 size_t CountBackendRuns(const NodeOrder& order) {
@@ -46,6 +49,10 @@ class Partitioner {
   absl::StatusOr<std::vector<PlannedPartition>> Run(size_t max_partitions) const {
     SENNIT_ASSIGN_OR_RETURN(NodeOrder order, PlacedNodes());
     order = GroupByBackend(std::move(order));
+    if (prefers_device() && CountBackendRuns(order) > 1) {
+      GiveUpSmallIslands(order);
+      order = GroupByBackend(std::move(order));
+    }
     if (max_partitions > 0 && CountBackendRuns(order) > max_partitions) {
       SENNIT_RETURN_IF_ERROR(MoveToOneBackend(order, max_partitions));
     }
@@ -58,6 +65,8 @@ class Partitioner {
   }
 
  private:
+  bool prefers_device() const { return backends_.front().backend == kDeviceBackend; }
+
   absl::StatusOr<size_t> ChooseBackend(int32_t position) const {
     const Node& node = graph_.nodes[position];
     std::optional<size_t> choice;
@@ -115,6 +124,46 @@ class Partitioner {
       waiting = std::move(later);
     }
     return order;
+  }
+
+  std::optional<size_t> HostBackendFor(int32_t node) const {
+    for (size_t index = 1; index < backends_.size(); ++index) {
+      if (backends_[index].supports(node)) return index;
+    }
+    return std::nullopt;
+  }
+
+  // Where shapes depend on data the cost is unknown, but each weight is used at least once.
+  double LeastFlops(int32_t node) const {
+    const double flops = cost_.node_flops[node];
+    return flops > 0 ? flops : static_cast<double>(MemoryOf(node).packed_bytes) / 2;
+  }
+
+  void GiveUpSmallIslands(NodeOrder& order) const {
+    std::vector<Island> islands;
+    std::vector<size_t> starts;
+    double host_flops = 0;
+    for (size_t i = 0; i < order.size(); ++i) {
+      const int32_t node = order[i].node;
+      if (order[i].backend != 0) {
+        host_flops += LeastFlops(node);
+        continue;
+      }
+      if (i == 0 || order[i - 1].backend != 0) {
+        islands.emplace_back();
+        starts.push_back(i);
+      }
+      islands.back().flops += LeastFlops(node);
+      if (graph_.nodes[node].origin.target == Target::kOpenCl || !HostBackendFor(node)) {
+        islands.back().pinned = true;
+      }
+    }
+    for (const size_t island : IslandsToGiveUp(islands, host_flops)) {
+      for (size_t i = starts[island]; i < order.size() && order[i].backend == 0; ++i) {
+        order[i].backend = *HostBackendFor(order[i].node);
+        order[i].stranded = true;
+      }
+    }
   }
 
   // A limit on partitions outranks hints and the order of preference among backends.
@@ -194,7 +243,30 @@ class Partitioner {
     return partition;
   }
 
-  std::string CutReason(const OrderedNode& before, const OrderedNode& after) const {
+  std::string WhyOnHost(const OrderedNode& entry) const {
+    if (!backends_.front().supports(entry.node)) return backends_.front().refusals[entry.node];
+    if (graph_.nodes[entry.node].origin.target == Target::kCpu) return "a hint asks for the cpu";
+    if (entry.stranded) return "too little work to be worth the transfers";
+    return graph_.nodes[entry.node].schema->kind == OperatorKind::kShapeQuery
+               ? "it measures a tensor that is on the host"
+               : "the number of partitions is limited";
+  }
+
+  std::vector<HostReason> HostReasons(std::span<const OrderedNode> run) const {
+    std::vector<HostReason> reasons;
+    for (const OrderedNode& entry : run) {
+      if (!prefers_device() || entry.backend == 0) continue;
+      std::string reason = WhyOnHost(entry);
+      auto found = std::ranges::find(reasons, reason, &HostReason::reason);
+      if (found == reasons.end()) found = reasons.insert(found, {std::move(reason)});
+      found->nodes.push_back(entry.node);
+    }
+    return reasons;
+  }
+
+  std::string CutReason(const OrderedNode& before, std::span<const OrderedNode> run) const {
+    const auto cause = std::ranges::find(run, false, &OrderedNode::stranded);
+    const OrderedNode& after = cause != run.end() ? *cause : run.front();
     if (before.backend == after.backend) {
       return rooms_.empty() ? "more partitions were asked for"
                             : "no worker has the memory for the whole model";
@@ -218,13 +290,15 @@ class Partitioner {
     std::vector<PlannedPartition> plan(starts.size());
     size_t end = order.size();
     for (size_t index = plan.size(); index-- > 0; end = starts[index]) {
+      const auto run = std::span(order).subspan(starts[index], end - starts[index]);
       std::set<int32_t> nodes;
-      for (size_t i = starts[index]; i < end; ++i) nodes.insert(order[i].node);
+      for (const OrderedNode& entry : run) nodes.insert(entry.node);
+      plan[index].host_reasons = HostReasons(run);
       plan[index].backend = backends_[order.empty() ? 0 : order[starts[index]].backend].backend;
       plan[index].partition = Complete(std::move(nodes), index + 1 == plan.size(), wanted);
       plan[index].memory = EstimateMemory(graph_, cost_, plan[index].partition.nodes);
       if (index == 0) continue;
-      plan[index].cut_reason = CutReason(order[starts[index] - 1], order[starts[index]]);
+      plan[index].cut_reason = CutReason(order[starts[index] - 1], run);
     }
     return plan;
   }
@@ -237,6 +311,10 @@ class Partitioner {
 };
 
 }  // namespace
+
+bool UsesDevice(std::span<const PlannedPartition> partitions) {
+  return std::ranges::count(partitions, kDeviceBackend, &PlannedPartition::backend) > 0;
+}
 
 absl::StatusOr<std::vector<PlannedPartition>> PartitionGraph(
     const Graph& graph, const GraphCost& cost, std::span<const BackendSupport> backends,

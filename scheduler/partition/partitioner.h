@@ -3,6 +3,7 @@
 
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "graph/core/cost.h"
@@ -10,6 +11,9 @@
 #include "scheduler/partition/partition.h"
 
 namespace sennit {
+
+// Every other backend computes on the host.
+inline constexpr std::string_view kDeviceBackend = "opencl";
 
 // What one kind of worker said of a graph.
 struct BackendSupport {
@@ -20,18 +24,29 @@ struct BackendSupport {
   std::vector<std::string> refusals;
 };
 
+// Why some nodes are not on a device.
+struct HostReason {
+  std::string reason;
+  std::vector<int32_t> nodes;
+};
+
 struct PlannedPartition {
   std::string backend;
   Partition partition;
   MemoryNeed memory;
   // Why it is not part of the partition before it. Empty for the first.
   std::string cut_reason;
+  // Only if a device was preferred. It leaves out the nodes that are copied.
+  std::vector<HostReason> host_reasons;
 };
+
+bool UsesDevice(std::span<const PlannedPartition> partitions);
 
 // A pure function. Returns at least one partition, each reading only from those before it.
 //
 // A node goes to the backend that it hints at, if that is among `backends` and supports it, and
-// otherwise to the first that does. With `max_partitions` 0 those are the only cuts. Otherwise
+// otherwise to the first that does. If that is a device's, see also `IslandsToGiveUp`.
+// With `max_partitions` 0 those are the only cuts. Otherwise
 // cuts are added up to that number, so as to minimise the costliest partition and its traffic.
 // `rooms` is empty, or holds the most memory that each of those may take; RESOURCE_EXHAUSTED if no
 // cuts keep to that.

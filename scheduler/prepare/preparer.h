@@ -26,6 +26,8 @@ class Preparer {
                                         const ModelOptions& model,
                                         const std::stop_token& stop = {}) const;
 
+  const std::filesystem::path& cache_dir() const { return folder_->path(); }
+
  private:
   Preparer(PrepareOptions options, std::unique_ptr<CacheFolder> folder)
       : options_(std::move(options)), folder_(std::move(folder)) {}

@@ -43,9 +43,7 @@ class LocalTransport final : public Transport {
                    [this] { AbandonFrozenWorker(); });
 
     wire::ControlRequest request;
-    request.mutable_start()->set_backend(setup.backend);
-    request.mutable_start()->set_threads(setup.threads);
-    request.mutable_start()->set_memory_bytes(setup.memory_bytes);
+    *request.mutable_start() = ToWire(setup);
     request.mutable_start()->set_heartbeat_milliseconds(heartbeat_interval_.count());
     if (control.Send(request, std::array{ends.second.get(), heartbeat_ends.second.get()}).ok() &&
         !control.WaitForInput(kWorkerStartLimit)) {

@@ -61,6 +61,7 @@ class RemoteTransport final : public Transport {
                           .backend = welcome.backend(),
                           .threads = welcome.threads(),
                           .memory_bytes = welcome.memory_bytes(),
+                          .device_bytes = welcome.device_bytes(),
                           .instance = welcome.instance()};
   }
 

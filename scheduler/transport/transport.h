@@ -3,6 +3,8 @@
 
 #include <chrono>
 #include <cstdint>
+#include <filesystem>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <vector>
@@ -17,12 +19,35 @@ namespace sennit {
 using PartitionId = uint64_t;
 using BatchId = uint64_t;
 
+// One batch crosses to the device while the other computes.
+inline constexpr int kDeviceBatchesInFlight = 2;
+
+// An OpenCL device, as its worker is to use it.
+struct DeviceSetup {
+  // As `sennit devices` lists them.
+  int number = 0;
+  std::string name;
+  // What models may take of it.
+  size_t memory_bytes = 0;
+  // See `BackendOptions`.
+  std::filesystem::path program_dir;
+  std::filesystem::path tuning_dir;
+};
+
+// Whether an error from a device's worker is the fault of the device or its driver, and not of the
+// request. After DATA_LOSS the device is of no more use to that process.
+inline bool IsDeviceFault(const absl::Status& error) {
+  return absl::IsInternal(error) || absl::IsDataLoss(error);
+}
+
 struct WorkerSetup {
   std::string backend;
   // The largest grant that a batch may carry.
   int threads = 1;
   // See `SchedulerOptions::worker_memory`.
   size_t memory_bytes = 0;
+  // Only for the backend "opencl".
+  std::optional<DeviceSetup> device;
 };
 
 struct WorkerIdentity {
@@ -32,6 +57,7 @@ struct WorkerIdentity {
   // Only from a remote worker, which has its own setup and grants its own cores.
   int threads = 0;
   size_t memory_bytes = 0;
+  size_t device_bytes = 0;
   // The same at each of a remote worker's addresses, and for no other worker. 0 if not known.
   uint64_t instance = 0;
 };

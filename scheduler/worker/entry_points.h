@@ -15,7 +15,8 @@ using BackendFactory = std::function<decltype(CreateBackend)>;
 using StepObserver = std::function<void(const StepReport&)>;
 
 // The whole life of a process that a scheduler started with `worker_command`. It ends the process
-// when the scheduler's socket closes, and returns only if there is no such socket.
+// when the scheduler's socket closes, and returns only if there is no such socket, or once it has
+// listed the devices.
 absl::Status LocalWorkerMain(const BackendFactory& make_backend = CreateBackend);
 
 // The work of a process started with `PrepareOptions::command`. What is wrong with the model goes

@@ -13,6 +13,7 @@
 #include "graph/core/status.h"
 #include "proto/worker_service.grpc.pb.h"
 #include "scheduler/cores.h"
+#include "scheduler/devices.h"
 #include "scheduler/prepare/cache_folder.h"
 #include "scheduler/transport/local_transport.h"
 #include "scheduler/transport/tls_credentials.h"
@@ -37,10 +38,27 @@ std::string MetadataValue(const grpc::ServerContext& context, const char* key) {
   return {found->second.begin(), found->second.end()};
 }
 
+absl::StatusOr<WorkerSetup> ChooseSetup(const ListenerOptions& options,
+                                        const std::filesystem::path& cache_dir) {
+  const auto devices = ChooseDevices(options.backend, options.devices, options.worker_command);
+  if (devices.ok() && !devices->empty()) {
+    options.log("computing on " + devices->front().name);
+    return SetupForDevice(devices->front(), options.memory_bytes, cache_dir);
+  }
+  if (!devices.ok()) {
+    if (DemandsDevice(options.backend, options.devices)) return devices.status();
+    options.log(absl::StrFormat("going on without a GPU: %s", devices.status().message()));
+  }
+  return WorkerSetup{.backend = options.backend,
+                     .threads = options.threads > 0 ? options.threads : AvailableCores(),
+                     .memory_bytes = options.memory_bytes};
+}
+
 class GrpcListener final : public Listener, private wire::Worker::Service {
  public:
-  GrpcListener(ListenerOptions options, std::unique_ptr<CacheFolder> folder)
+  GrpcListener(ListenerOptions options, WorkerSetup setup, std::unique_ptr<CacheFolder> folder)
       : options_(std::move(options)),
+        setup_(std::move(setup)),
         folder_(std::move(folder)),
         cache_(folder_->path(), options_.cache_bytes),
         regions_(std::make_shared<RegionPool>(
@@ -175,19 +193,17 @@ class GrpcListener final : public Listener, private wire::Worker::Service {
   }
 
   absl::StatusOr<std::shared_ptr<SharedWorker>> StartProcess(const std::stop_token& stop) const {
-    const WorkerSetup setup{.backend = options_.backend,
-                            .threads = options_.threads > 0 ? options_.threads : AvailableCores(),
-                            .memory_bytes = options_.memory_bytes};
     std::unique_ptr<Transport> transport =
         MakeLocalTransport(options_.worker_command, kProcessHeartbeat, regions_);
-    SENNIT_ASSIGN_OR_RETURN(const WorkerIdentity identity, transport->Start(setup, stop));
+    SENNIT_ASSIGN_OR_RETURN(const WorkerIdentity identity, transport->Start(setup_, stop));
     wire::Frame::Welcome welcome;
     welcome.set_pid(getpid());
     std::random_device source;
     welcome.set_instance(std::uniform_int_distribution<uint64_t>(1)(source));
     welcome.set_backend(identity.backend);
-    welcome.set_threads(setup.threads);
-    welcome.set_memory_bytes(setup.memory_bytes);
+    welcome.set_threads(setup_.threads);
+    welcome.set_memory_bytes(setup_.memory_bytes);
+    if (setup_.device) welcome.set_device_bytes(setup_.device->memory_bytes);
     return std::make_shared<SharedWorker>(std::move(transport), std::move(welcome));
   }
 
@@ -199,6 +215,7 @@ class GrpcListener final : public Listener, private wire::Worker::Service {
   }
 
   const ListenerOptions options_;
+  const WorkerSetup setup_;
   const std::unique_ptr<CacheFolder> folder_;
   const ExcerptCache cache_;
   const std::shared_ptr<RegionPool> regions_;
@@ -232,7 +249,9 @@ absl::StatusOr<std::unique_ptr<Listener>> Listener::Start(ListenerOptions option
   }
   SENNIT_ASSIGN_OR_RETURN(const auto credentials, ServerCredentialsFrom(tls));
   SENNIT_ASSIGN_OR_RETURN(auto folder, CacheFolder::Open(options.cache_dir));
-  auto listener = std::make_unique<GrpcListener>(std::move(options), std::move(folder));
+  SENNIT_ASSIGN_OR_RETURN(WorkerSetup setup, ChooseSetup(options, folder->path()));
+  auto listener =
+      std::make_unique<GrpcListener>(std::move(options), std::move(setup), std::move(folder));
   SENNIT_RETURN_IF_ERROR(listener->Open(address.host, credentials));
   return listener;
 }

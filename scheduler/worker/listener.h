@@ -22,6 +22,8 @@ struct ListenerOptions {
   // Allows plaintext beyond loopback.
   bool insecure = false;
   std::string backend = "auto";
+  // The worker takes the first device that these and `backend` choose, if there is any.
+  DeviceOptions devices;
   // 0: as many as affinity and the cgroup quota allow.
   int threads = 0;
   // For the models of all front ends together. 0: no limit.

@@ -1,9 +1,12 @@
 // A worker process: the far end of transport/local_transport.cc. One thread reads batches and runs
-// them, one answers control calls, and the main one sends heartbeats until the scheduler goes.
+// them, or two for a device. One answers control calls, and the main one sends heartbeats until the
+// scheduler goes.
 #include <algorithm>
 #include <cstdlib>
+#include <mutex>
 #include <thread>
 
+#include "compute/opencl/runtime/device_info.h"
 #include "scheduler/ipc/child_process.h"
 #include "scheduler/ipc/wire.h"
 #include "scheduler/transport/heartbeat.h"
@@ -43,21 +46,50 @@ class OutputRegions {
   std::vector<std::shared_ptr<SharedRegion>> made_;
 };
 
+// Only a new process can open a lost device again.
+absl::Status UnlessDeviceIsLost(const absl::Status& answered) {
+  return absl::IsDataLoss(answered) ? answered : absl::OkStatus();
+}
+
 class BatchServer {
  public:
   BatchServer(WorkerHost& host, Channel channel) : host_(host), channel_(std::move(channel)) {}
 
-  // Returns only when the channel has failed, or the two ends no longer agree on the regions.
+  // Returns only when the channel has failed, the two ends no longer agree on the regions, or the
+  // device is lost. Several threads may call it, and each then runs a batch of its own.
   absl::Status Serve() {
-    wire::RunRequest request;
     while (true) {
-      SENNIT_ASSIGN_OR_RETURN(std::vector<FileDescriptor> files, channel_.Receive(request));
-      SENNIT_RETURN_IF_ERROR(UpdateRegions(request, std::move(files)));
-      SENNIT_RETURN_IF_ERROR(Answer(request));
+      Batch batch;
+      SENNIT_RETURN_IF_ERROR(Receive(batch));
+      SENNIT_RETURN_IF_ERROR(Answer(batch));
     }
   }
 
  private:
+  struct Batch {
+    RunOrder order;
+    OutputRegions outputs;
+    // Of reading the inputs.
+    absl::Status status;
+  };
+
+  absl::Status Receive(Batch& batch) {
+    const std::lock_guard receiving(receive_mutex_);
+    wire::RunRequest request;
+    SENNIT_ASSIGN_OR_RETURN(std::vector<FileDescriptor> files, channel_.Receive(request));
+    const std::lock_guard lock(mutex_);
+    SENNIT_RETURN_IF_ERROR(UpdateRegions(request, std::move(files)));
+    for (const RegionId id : request.spare_regions()) batch.outputs.AddSpare(regions_.at(id));
+    batch.order = {
+        .batch = request.batch(), .partition = request.partition(), .threads = request.threads()};
+    for (const wire::Tensor& message : request.inputs()) {
+      absl::StatusOr<Tensor> input = FromWire(message, regions_);
+      batch.status.Update(input.status());
+      if (input.ok()) batch.order.inputs.push_back(*std::move(input));
+    }
+    return absl::OkStatus();
+  }
+
   absl::Status UpdateRegions(const wire::RunRequest& request, std::vector<FileDescriptor> files) {
     for (const RegionId id : request.dead_regions()) regions_.erase(id);
     size_t file = 0;
@@ -68,31 +100,26 @@ class BatchServer {
     return absl::OkStatus();
   }
 
-  absl::Status Answer(const wire::RunRequest& request) {
-    OutputRegions outputs;
-    for (const RegionId id : request.spare_regions()) outputs.AddSpare(regions_.at(id));
+  absl::Status Answer(Batch& batch) {
     wire::RunReply reply;
-    reply.set_batch(request.batch());
-    if (const absl::Status status = Run(request, outputs, reply); !status.ok()) {
-      *reply.mutable_status() = ToWire(status);
-    }
+    reply.set_batch(batch.order.batch);
+    const absl::Status status =
+        batch.status.ok() ? Run(batch.order, batch.outputs, reply) : batch.status;
+    if (!status.ok()) *reply.mutable_status() = ToWire(status);
 
+    const std::lock_guard lock(mutex_);
     std::vector<int> files;
-    for (const auto& region : outputs.made()) {
+    for (const auto& region : batch.outputs.made()) {
       reply.add_new_regions(region->id());
       files.push_back(region->file());
       regions_[region->id()] = region;
     }
     SENNIT_RETURN_IF_ERROR(channel_.Send(reply, files));
-    for (const auto& region : outputs.made()) region->CloseFile();
-    return absl::OkStatus();
+    for (const auto& region : batch.outputs.made()) region->CloseFile();
+    return UnlessDeviceIsLost(status);
   }
 
-  absl::Status Run(const wire::RunRequest& request, OutputRegions& regions, wire::RunReply& reply) {
-    RunOrder order{.partition = request.partition(), .threads = request.threads()};
-    for (const wire::Tensor& input : request.inputs()) {
-      SENNIT_ASSIGN_OR_RETURN(order.inputs.emplace_back(), FromWire(input, regions_));
-    }
+  absl::Status Run(const RunOrder& order, OutputRegions& regions, wire::RunReply& reply) {
     const auto source = [&](size_t size) { return regions(size); };
     const auto allocate = [&](DataType type, const Shape& shape) {
       return AllocateSendable(type, shape, source);
@@ -108,6 +135,9 @@ class BatchServer {
 
   WorkerHost& host_;
   Channel channel_;
+  // Taken before `mutex_`, which guards the regions and sending.
+  std::mutex receive_mutex_;
+  std::mutex mutex_;
   RegionsById regions_;
 };
 
@@ -138,6 +168,7 @@ absl::Status ServeControl(WorkerHost& host, Channel& channel) {
     const absl::Status status = Control(host, request, std::move(files), reply);
     *reply.mutable_status() = ToWire(status);
     SENNIT_RETURN_IF_ERROR(channel.Send(reply));
+    SENNIT_RETURN_IF_ERROR(UnlessDeviceIsLost(status));
   }
 }
 
@@ -151,19 +182,31 @@ absl::Status ServeControl(WorkerHost& host, Channel& channel) {
 [[noreturn]] void StartAndServe(const wire::ControlRequest& request,
                                 const BackendFactory& make_backend, Channel& control,
                                 Channel runs) {
-  const absl::StatusOr<std::unique_ptr<WorkerHost>> host =
-      WorkerHost::Create({.backend = request.start().backend(),
-                          .threads = request.start().threads(),
-                          .memory_bytes = request.start().memory_bytes()},
-                         make_backend);
+  const WorkerSetup setup = FromWire(request.start());
+  const absl::StatusOr<std::unique_ptr<WorkerHost>> host = WorkerHost::Create(setup, make_backend);
   wire::ControlReply reply;
   *reply.mutable_status() = ToWire(host.status());
   if (host.ok()) reply.set_backend((*host)->backend_name());
   if (!control.Send(reply).ok() || !host.ok()) std::_Exit(EXIT_FAILURE);
 
   BatchServer batches(**host, std::move(runs));
-  const std::thread batch_thread([&] { LeaveWorker(batches.Serve()); });
+  std::vector<std::thread> batch_threads(setup.device ? kDeviceBatchesInFlight : 1);
+  for (std::thread& thread : batch_threads) {
+    thread = std::thread([&] { LeaveWorker(batches.Serve()); });
+  }
   LeaveWorker(ServeControl(**host, control));
+}
+
+wire::DeviceList DescribeDevices() {
+  wire::DeviceList list;
+  *list.mutable_status() = ToWire(opencl::FindDevice("").status());
+  for (const opencl::DeviceInfo& info : opencl::ListDevices()) {
+    wire::DeviceList::Device& device = *list.add_devices();
+    device.set_name(info.name);
+    device.set_is_gpu(info.is_gpu);
+    device.set_memory_bytes(info.memory_bytes);
+  }
+  return list;
 }
 
 }  // namespace
@@ -172,6 +215,7 @@ absl::Status LocalWorkerMain(const BackendFactory& make_backend) {
   SENNIT_ASSIGN_OR_RETURN(Channel control, ChildProcess::ConnectToParent());
   wire::ControlRequest request;
   SENNIT_ASSIGN_OR_RETURN(std::vector<FileDescriptor> files, control.Receive(request));
+  if (request.has_list_devices()) return control.Send(DescribeDevices());
   const Channel heartbeats(std::move(files.at(1)));
   const std::thread control_thread(
       [&] { StartAndServe(request, make_backend, control, Channel(std::move(files.at(0)))); });

@@ -2,6 +2,8 @@
 
 #include <malloc.h>
 
+#include "compute/opencl/runtime/device_info.h"
+
 namespace sennit {
 namespace {
 
@@ -34,16 +36,31 @@ absl::Status CheckPartitionOf(const Graph& graph, const Partition& partition) {
   return absl::OkStatus();
 }
 
+absl::StatusOr<std::shared_ptr<Backend>> OpenDevice(const DeviceSetup& device,
+                                                    const BackendFactory& make_backend) {
+  const std::string number = std::to_string(device.number);
+  SENNIT_ASSIGN_OR_RETURN(const opencl::DeviceInfo found, opencl::FindDevice(number));
+  // When a device drops out, the next one takes its number.
+  if (found.name != device.name) {
+    return Error(absl::StatusCode::kNotFound, "OpenCL device %d was %s, and is now %s",
+                 device.number, device.name, found.name);
+  }
+  return make_backend("opencl:" + number,
+                      {.cache_dir = device.program_dir, .tuning_dir = device.tuning_dir});
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<WorkerHost>> WorkerHost::Create(const WorkerSetup& setup,
                                                                const BackendFactory& make_backend) {
-  SENNIT_ASSIGN_OR_RETURN(std::shared_ptr<Backend> backend, make_backend(setup.backend, {}));
+  SENNIT_ASSIGN_OR_RETURN(
+      std::shared_ptr<Backend> backend,
+      setup.device ? OpenDevice(*setup.device, make_backend) : make_backend(setup.backend, {}));
   return std::unique_ptr<WorkerHost>(new WorkerHost(std::move(backend), setup));
 }
 
 WorkerHost::WorkerHost(std::shared_ptr<Backend> backend, const WorkerSetup& setup)
-    : backend_(std::move(backend)), pool_(setup.threads) {
+    : backend_(std::move(backend)), on_device_(setup.device.has_value()), pool_(setup.threads) {
   if (setup.memory_bytes > 0) account_.emplace(setup.memory_bytes, *backend_);
 }
 
@@ -83,7 +100,9 @@ absl::StatusOr<std::shared_ptr<const Executable>> WorkerHost::Lower(PartitionId 
   SENNIT_ASSIGN_OR_RETURN(
       std::shared_ptr<const Executable> executable,
       Executable::Create(ExtractPartition(graph, partition), backend_, partition.execution));
-  executable->WarmUp();
+  // Any other failure may be one of the nominal shapes alone, and is left to the first request.
+  const absl::Status warm = executable->WarmUp();
+  if (on_device_ && (IsDeviceFault(warm) || absl::IsResourceExhausted(warm))) return warm;
   if (account_) {
     SENNIT_RETURN_IF_ERROR(account_->Settle(id, executable->memory_use().packed_weight_bytes));
   }
@@ -107,8 +126,11 @@ absl::StatusOr<RunOutput> WorkerHost::Run(const RunOrder& order, RunOptions opti
   const std::shared_ptr<const Executable> executable = Find(order.partition);
   if (!executable) return absl::InternalError("the worker was sent a partition that it lacks");
   const auto start = std::chrono::steady_clock::now();
-  const ThreadPool::Grant grant(pool_, order.threads);
-  options.pool = &pool_;
+  std::optional<ThreadPool::Grant> grant;
+  if (!on_device_) {
+    grant.emplace(pool_, order.threads);
+    options.pool = &pool_;
+  }
   SENNIT_ASSIGN_OR_RETURN(std::vector<Tensor> outputs,
                           account_ ? RunWithinLimit(*executable, order, std::move(options))
                                    : executable->Run(order.inputs, options));

@@ -13,7 +13,8 @@
 namespace sennit {
 
 // One backend, one thread pool, and the partitions of any number of models. Batches run one at a
-// time; the other calls may overlap them. Those named as in `Transport` mean the same.
+// time, except on a device; the other calls may overlap them. Those named as in `Transport` mean
+// the same.
 class WorkerHost {
  public:
   static absl::StatusOr<std::unique_ptr<WorkerHost>> Create(const WorkerSetup& setup,
@@ -39,6 +40,7 @@ class WorkerHost {
   std::shared_ptr<const Executable> Find(PartitionId id);
 
   const std::shared_ptr<Backend> backend_;
+  const bool on_device_;
   ThreadPool pool_;
   // Only under a memory limit.
   std::optional<MemoryAccount> account_;

@@ -57,6 +57,7 @@ struct RunFileOptions {
   // Empty: those that a server would find for this file.
   std::filesystem::path labels;
   std::string backend = "auto";
+  DeviceOptions devices;
   // 0 for every core.
   int threads = 0;
   ModelOptions model;

@@ -1,6 +1,9 @@
 #include <rapidjson/stringbuffer.h>
 #include <rapidjson/writer.h>
 
+#include <algorithm>
+#include <span>
+
 #include "absl/strings/str_join.h"
 #include "graph/core/status.h"
 #include "scheduler/partition/memory.h"
@@ -19,6 +22,14 @@ std::string FormatFlops(double flops) {
   return absl::StrFormat("%.0f FLOP", flops);
 }
 
+std::string WordHostReason(const Client::HostReason& host) {
+  const auto named = std::span(host.nodes).first(std::min<size_t>(host.nodes.size(), 3));
+  const size_t more = host.nodes.size() - named.size();
+  return server::Printable(absl::StrFormat("%s%s: %s", absl::StrJoin(named, ", "),
+                                           more > 0 ? absl::StrFormat(" and %d more", more) : "",
+                                           host.reason));
+}
+
 std::vector<std::string> WordFacts(const Client::Partition& partition, double share) {
   std::vector<std::string> facts = {
       absl::StrFormat("cost    %s (%.0f%%) in %d node(s)", FormatFlops(partition.flops),
@@ -28,6 +39,9 @@ std::vector<std::string> WordFacts(const Client::Partition& partition, double sh
   if (partition.nodes.empty()) return facts;
   facts.push_back("first   " + server::Printable(partition.nodes.front()));
   facts.push_back("last    " + server::Printable(partition.nodes.back()));
+  for (const Client::HostReason& host : partition.host_reasons) {
+    facts.push_back("on cpu  " + WordHostReason(host));
+  }
   return facts;
 }
 
@@ -46,6 +60,13 @@ void WriteReason(const char* key, const std::string& reason, PlanWriter& writer)
   reason.empty() ? writer.Null() : writer.String(reason.data(), reason.size());
 }
 
+void WriteNodes(const std::vector<std::string>& nodes, PlanWriter& writer) {
+  writer.Key("nodes");
+  writer.StartArray();
+  for (const std::string& node : nodes) writer.String(node.data(), node.size());
+  writer.EndArray();
+}
+
 void WritePartition(const Client::Partition& partition, PlanWriter& writer) {
   writer.StartObject();
   writer.Key("backend");
@@ -54,10 +75,7 @@ void WritePartition(const Client::Partition& partition, PlanWriter& writer) {
   writer.StartArray();
   for (const int worker : partition.workers) writer.Int(worker);
   writer.EndArray();
-  writer.Key("nodes");
-  writer.StartArray();
-  for (const std::string& node : partition.nodes) writer.String(node.data(), node.size());
-  writer.EndArray();
+  WriteNodes(partition.nodes, writer);
   writer.Key("flops");
   writer.Double(partition.flops);
   for (const auto& [key, bytes] : {std::pair("weight_bytes", partition.weight_bytes),
@@ -68,6 +86,15 @@ void WritePartition(const Client::Partition& partition, PlanWriter& writer) {
     writer.Uint64(bytes);
   }
   WriteReason("cut_reason", partition.cut_reason, writer);
+  writer.Key("host_reasons");
+  writer.StartArray();
+  for (const Client::HostReason& host : partition.host_reasons) {
+    writer.StartObject();
+    WriteReason("reason", host.reason, writer);
+    WriteNodes(host.nodes, writer);
+    writer.EndObject();
+  }
+  writer.EndArray();
   writer.EndObject();
 }
 

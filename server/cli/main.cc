@@ -12,6 +12,7 @@
 #include "client/client.h"
 #include "graph/core/status.h"
 #include "graph/passes/optimise.h"
+#include "scheduler/devices.h"
 #include "scheduler/ipc/child_process.h"
 #include "scheduler/worker/entry_points.h"
 #include "server/cli/bench.h"
@@ -56,14 +57,27 @@ void OnChosenWithClient(CLI::App& command, Action& chosen,
   });
 }
 
-void AddEngineFlags(CLI::App& command, std::string& backend, int& threads,
+void AddEngineFlags(CLI::App& command, std::string& backend, DeviceOptions& devices, int& threads,
                     std::filesystem::path& cache_dir) {
   command.add_option("--backend", backend, "What computes")
       ->capture_default_str()
-      ->check(CLI::IsMember({"auto", "cpu", "reference"}));
+      ->check(CLI::IsMember({"auto", "cpu", "opencl", "reference"}));
+  command
+      .add_option("--devices", devices.numbers,
+                  "The OpenCL devices to use, as `sennit devices` numbers them (default: GPUs)")
+      ->type_name("N,...")
+      ->allow_extra_args(false)
+      ->delimiter(',');
+  command
+      .add_option("--tuning-dir", devices.tuning_dir,
+                  "Holds what `sennit tune` found (default: ~/.local/share/sennit/tuning)")
+      ->type_name("DIR")
+      ->envname("SENNIT_TUNING_DIR");
   command.add_option("--threads", threads, "Cores to use in all (default: every one)")
       ->check(Positive());
-  command.add_option("--cache-dir", cache_dir, "Keeps prepared models (default: ~/.cache/sennit)")
+  command
+      .add_option("--cache-dir", cache_dir,
+                  "Keeps prepared models and OpenCL programs (default: ~/.cache/sennit)")
       ->type_name("DIR")
       ->envname("SENNIT_CACHE_DIR");
 }
@@ -78,7 +92,7 @@ void AddPrecisionFlag(CLI::App& command, Precision& precision) {
             precision = *parsed;
           },
           "The least that an FP32 model's products are computed in (default: f32)")
-      ->type_name("f32|bf16|f16");
+      ->type_name("f32|bf16|f16|tf32");
 }
 
 void AddInputFlags(CLI::App& command, InputOptions& inputs) {
@@ -169,17 +183,16 @@ void AddServe(CLI::App& app, Action& chosen) {
       ->capture_default_str()
       ->check(CLI::Range(0, 65535));
   command
-      .add_option(
-          "--workers", options->scheduler.workers,
-          "Local worker processes (default: one for each core, at most 4; 0 with remote ones)")
+      .add_option("--workers", options->scheduler.workers,
+                  "Local CPU workers (default: one for each core, at most 4; 0 with remote ones)")
       ->check(CLI::Range(0, std::numeric_limits<int>::max()).description(""));
   AddRemoteWorkerFlags(command, options->scheduler.remote);
   command
       .add_option("--max-batch-size", options->models.max_batch_size,
                   "Most rows in one run of a model (default: to suit the model's cost)")
       ->check(Positive());
-  AddEngineFlags(command, options->scheduler.backends.front(), options->scheduler.threads,
-                 options->scheduler.prepare.cache_dir);
+  AddEngineFlags(command, options->scheduler.backends.front(), options->scheduler.devices,
+                 options->scheduler.threads, options->scheduler.prepare.cache_dir);
   AddPrecisionFlag(command, options->models.execution.precision);
   command
       .add_option_function<std::string>(
@@ -199,6 +212,7 @@ void AddServe(CLI::App& app, Action& chosen) {
         scheduler.remote.names.empty()) {
       throw CLI::ValidationError("--workers", "0 needs --remote-workers");
     }
+    options->models.backend = TargetOfBackend(scheduler.backends.front());
     chosen = [options] { return Serve(*options); };
   });
 }
@@ -210,7 +224,7 @@ void AddWorker(CLI::App& app, Action& chosen) {
       .add_option("--listen", options->address, "Where servers reach it; port 0 picks a free one")
       ->type_name("HOST:PORT")
       ->required();
-  AddEngineFlags(command, options->backend, options->threads, options->cache_dir);
+  AddEngineFlags(command, options->backend, options->devices, options->threads, options->cache_dir);
   AddWorkerMemoryFlag(command, options->memory_bytes);
   command.add_option("--tls-cert", options->tls.certificate, "Its certificate, in PEM format")
       ->type_name("FILE");
@@ -220,7 +234,12 @@ void AddWorker(CLI::App& app, Action& chosen) {
       ->type_name("FILE");
   command.add_flag("--insecure", options->insecure, "Listen beyond loopback without TLS");
   ReadFlagsFromEnvironment(command);
-  OnChosen(command, chosen, [options] { return Listen(*options); });
+  command.callback([&chosen, options] {
+    if (options->devices.numbers.size() > 1) {
+      throw CLI::ValidationError("--devices", "a worker takes one device; start one for each");
+    }
+    chosen = [options] { return Listen(*options); };
+  });
 }
 
 void AddDeploy(CLI::App& app, Action& chosen) {
@@ -271,7 +290,7 @@ void AddRun(CLI::App& app, Action& chosen) {
       ->required();
   AddTensorFlags(command, options->inputs, options->outputs);
   AddLabelsFlag(command, options->labels);
-  AddEngineFlags(command, options->backend, options->threads, options->cache_dir);
+  AddEngineFlags(command, options->backend, options->devices, options->threads, options->cache_dir);
   AddPrecisionFlag(command, options->model.execution.precision);
   command.add_flag_callback(
       "--no-winograd", [options] { options->model.execution.winograd = false; },

@@ -12,6 +12,7 @@
 namespace sennit::cli {
 
 void Profile::Record(const StepReport& report) {
+  const std::lock_guard lock(mutex_);
   const auto [position, is_new] = positions_.try_emplace(&report.node, steps_.size());
   if (is_new) {
     steps_.push_back(

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <filesystem>
 #include <map>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -13,6 +14,7 @@ namespace sennit::cli {
 
 class Profile {
  public:
+  // The stages of a model may call this at once.
   void Record(const StepReport& report);
   // The mean over `runs`, in the order in which the nodes first ran.
   void Print(int runs) const;
@@ -35,6 +37,7 @@ class Profile {
     std::chrono::steady_clock::time_point end;
   };
 
+  std::mutex mutex_;
   std::vector<Step> steps_;
   std::vector<Event> events_;
   std::map<const Node*, size_t> positions_;

@@ -1,4 +1,4 @@
-// `sennit run`: the server's path for a model, with the worker inside this process.
+// `sennit run`: the server's path for a model, with the workers inside this process.
 #include <algorithm>
 #include <atomic>
 #include <chrono>
@@ -10,14 +10,32 @@
 #include "graph/core/status.h"
 #include "graph/onnx/import.h"
 #include "graph/passes/optimise.h"
+#include "scheduler/devices.h"
 #include "scheduler/scheduler.h"
 #include "scheduler/worker/entry_points.h"
 #include "server/cli/commands.h"
 #include "server/cli/profile.h"
+#include "server/log.h"
 #include "server/repository/layout.h"
 
 namespace sennit::cli {
 namespace {
+
+class DeviceWarnings final : public Observer {
+ public:
+  void OnNoDevice(const absl::Status& cause) override {
+    if (!absl::IsNotFound(cause)) Warn(cause);
+  }
+  void OnModelLeftDevice(std::string_view /*model*/, const absl::Status& cause) override {
+    Warn(cause);
+  }
+
+ private:
+  static void Warn(const absl::Status& cause) {
+    absl::FPrintF(stderr, "sennit: going on without an OpenCL device: %s\n",
+                  server::Printable(std::string(cause.message())));
+  }
+};
 
 absl::StatusOr<std::vector<std::string>> LabelsFor(const RunFileOptions& options) {
   if (!options.labels.empty()) return server::ReadLabels(options.labels);
@@ -35,13 +53,23 @@ absl::StatusOr<InferRequest> MakeRequest(const Signature& signature, const Input
   return request;
 }
 
-absl::Status VerifyResult(const InferRequest& request, const InferResult& result,
-                          const RunFileOptions& options) {
+// Finding the node that differs takes a backend that runs the whole model.
+absl::StatusOr<std::shared_ptr<Backend>> BackendOfWhole(const Model& model,
+                                                        const RunFileOptions& options) {
+  const std::vector<PartitionInfo> partitions = model.partitions();
+  const std::vector<int>& numbers = options.devices.numbers;
+  std::string name = partitions.size() == 1 ? partitions.front().backend : "cpu";
+  if (name == "opencl" && !numbers.empty()) name += ":" + std::to_string(numbers.front());
+  return CreateBackend(name, {.tuning_dir = options.devices.tuning_dir});
+}
+
+absl::Status VerifyResult(const Model& model, const InferRequest& request,
+                          const InferResult& result, const RunFileOptions& options) {
   SENNIT_ASSIGN_OR_RETURN(const Graph plain, ImportOnnxFile(options.file));
   Graph optimised = plain;
   SENNIT_RETURN_IF_ERROR(
       Optimise(optimised, reference::ReferenceEvaluator(), options.model.disabled_passes));
-  SENNIT_ASSIGN_OR_RETURN(const std::shared_ptr<Backend> backend, CreateBackend(options.backend));
+  SENNIT_ASSIGN_OR_RETURN(const std::shared_ptr<Backend> backend, BackendOfWhole(model, options));
   SENNIT_RETURN_IF_ERROR(
       Verify(plain, optimised, backend, request.inputs, result.outputs, options.model.execution));
   absl::PrintF("verified: every output is within %g of the plain run's\n",
@@ -62,7 +90,7 @@ absl::Status RunAndShow(Model& model, const InferRequest& request, const RunFile
     outputs.push_back({model.signature().outputs[i].name, result.outputs[i]});
   }
   SENNIT_RETURN_IF_ERROR(ShowOutputs(outputs, labels, options.outputs));
-  return options.verify ? VerifyResult(request, result, options) : absl::OkStatus();
+  return options.verify ? VerifyResult(model, request, result, options) : absl::OkStatus();
 }
 
 using Milliseconds = std::chrono::duration<double, std::milli>;
@@ -99,6 +127,7 @@ double PeakResidentMebibytes() {
 }  // namespace
 
 absl::Status RunFile(const RunFileOptions& options) {
+  DeviceWarnings warnings;
   Profile profile;
   // Not for the first run, which also plans and packs weights.
   std::atomic<bool> profiling = false;
@@ -114,11 +143,14 @@ absl::Status RunFile(const RunFileOptions& options) {
                           Scheduler::Start({.workers = 1,
                                             .threads = options.threads,
                                             .backends = {options.backend},
+                                            .devices = options.devices,
                                             .make_transport = InProcessWorkers(observer),
-                                            .prepare = {.cache_dir = options.cache_dir}}));
+                                            .prepare = {.cache_dir = options.cache_dir},
+                                            .observer = &warnings}));
   ModelOptions model_options = options.model;
   // The input runs as it is given, so that a profile is of one run.
   model_options.max_batch_size = kMaxElements;
+  model_options.backend = TargetOfBackend(options.backend);
   model_options.name = options.file.filename().string();
   SENNIT_ASSIGN_OR_RETURN(const std::shared_ptr<Model> model,
                           scheduler->Load(options.file, model_options));

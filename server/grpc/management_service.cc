@@ -68,6 +68,11 @@ void ExplainPartition(const PartitionInfo& info, v1::ExplainResponse::Partition&
   out.set_memory_bytes(info.memory_bytes);
   out.set_received_bytes(info.received_bytes);
   out.set_cut_reason(Printable(info.cut_reason));
+  for (const PartitionInfo::HostReason& host : info.host_reasons) {
+    v1::ExplainResponse::HostReason& entry = *out.add_host_reasons();
+    entry.set_reason(Printable(host.reason));
+    for (const std::string& node : host.nodes) entry.add_nodes(Printable(node));
+  }
 }
 
 class ManagementService final : public v1::Management::Service {

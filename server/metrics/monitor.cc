@@ -16,8 +16,8 @@ std::string NameOf(const WorkerInfo& worker) {
 }  // namespace
 
 void Monitor::OnWorkerReady(const WorkerInfo& worker) {
-  LogInfo(absl::StrFormat("%s is ready (pid %d, backend %s)", NameOf(worker), worker.pid,
-                          worker.backend));
+  LogInfo(absl::StrFormat("%s is ready (pid %d, backend %s%s%s)", NameOf(worker), worker.pid,
+                          worker.backend, worker.device.empty() ? "" : " on ", worker.device));
   if (!worker.address.empty()) Raise(unseen_join_);
 }
 
@@ -34,6 +34,15 @@ void Monitor::OnWorkerUnreachable(const WorkerInfo& worker, const absl::Status& 
 
 void Monitor::OnLookupFailed(const absl::Status& cause) {
   LogWarning(std::string(cause.message()));
+}
+
+void Monitor::OnNoDevice(const absl::Status& cause) {
+  const std::string message = absl::StrFormat("going on without a GPU: %s", cause.message());
+  absl::IsNotFound(cause) ? LogInfo(message) : LogWarning(message);
+}
+
+void Monitor::OnModelLeftDevice(std::string_view model, const absl::Status& cause) {
+  LogWarning(absl::StrFormat("'%s' goes on without an OpenCL device: %s", model, cause.message()));
 }
 
 void Monitor::OnModelAvailability(std::string_view model, const absl::Status& status) {

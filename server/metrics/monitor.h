@@ -35,6 +35,8 @@ class Monitor final : public Observer {
   void OnWorkerLeft(const WorkerInfo& worker) override;
   void OnWorkerUnreachable(const WorkerInfo& worker, const absl::Status& cause) override;
   void OnLookupFailed(const absl::Status& cause) override;
+  void OnNoDevice(const absl::Status& cause) override;
+  void OnModelLeftDevice(std::string_view model, const absl::Status& cause) override;
   void OnModelAvailability(std::string_view model, const absl::Status& status) override;
   void OnReadinessChange() override;
   void OnBatchDone(const BatchReport& batch) override;

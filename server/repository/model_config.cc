@@ -8,6 +8,7 @@
 #include "absl/strings/str_split.h"
 #include "graph/core/status.h"
 #include "proto/model_config.pb.h"
+#include "scheduler/devices.h"
 #include "server/repository/layout.h"
 
 namespace sennit::server {
@@ -42,6 +43,16 @@ std::string WithSkippableLists(const std::string& text, FirstParseError& error) 
   return result;
 }
 
+absl::StatusOr<std::vector<int>> ParseDeviceNumbers(const std::string& text) {
+  const std::vector<std::string> words = absl::StrSplit(text, ',');
+  std::vector<int> numbers;
+  for (const std::string& word : words) {
+    if (absl::SimpleAtoi(word, &numbers.emplace_back()) && numbers.back() >= 0) continue;
+    return Invalid("expected device numbers such as 0,1, got '%s'", text);
+  }
+  return numbers;
+}
+
 absl::Status ApplyParameter(const std::string& key, const std::string& value,
                             ModelOptions& options) {
   if (key == "sennit.precision") {
@@ -52,8 +63,17 @@ absl::Status ApplyParameter(const std::string& key, const std::string& value,
     }
   } else if (key == "sennit.disabled_passes") {
     options.disabled_passes = absl::StrSplit(value, absl::ByAnyChar(", "), absl::SkipEmpty());
+  } else if (key == "sennit.backend") {
+    if (value != "auto" && value != "cpu" && value != "opencl") {
+      return Invalid("expected auto, cpu or opencl, got '%s'", value);
+    }
+    options.backend = TargetOfBackend(value);
+  } else if (key == "sennit.devices") {
+    SENNIT_ASSIGN_OR_RETURN(options.devices, ParseDeviceNumbers(value));
   } else if (key.starts_with("sennit.")) {
-    return Invalid("expected sennit.precision, sennit.winograd or sennit.disabled_passes");
+    return Invalid(
+        "expected sennit.precision, sennit.winograd, sennit.disabled_passes, "
+        "sennit.backend or sennit.devices");
   }
   return absl::OkStatus();
 }

@@ -87,7 +87,7 @@ absl::Status Measure(const std::string& file) {
   SENNIT_RETURN_IF_ERROR(Optimise(graph, reference::ReferenceEvaluator()));
   SENNIT_ASSIGN_OR_RETURN(const auto backend, CreateBackend("cpu"));
   SENNIT_ASSIGN_OR_RETURN(const auto model, Executable::Create(std::move(graph), backend));
-  model->WarmUp();
+  SENNIT_RETURN_IF_ERROR(model->WarmUp());
   const MemoryUse use = model->memory_use();
   absl::PrintF("%s\n  arena %.2f MiB, peak of live bytes %.2f MiB: %.3fx\n", file,
                use.arena_bytes / kMebibyte, use.peak_live_bytes / kMebibyte,

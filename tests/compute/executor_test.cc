@@ -97,7 +97,7 @@ TEST_F(ExecutorTest, AChainReusesItsMemory) {
   ValueId value = FloatInput({256});
   for (int i = 0; i < 10; ++i) value = writer_.Add("Neg", {value});
   const auto model = Load({value});
-  model->WarmUp();
+  ASSERT_EQ(model->WarmUp(), absl::OkStatus());
   EXPECT_EQ(model->memory_use().arena_bytes, 2 * 256 * sizeof(float));
 }
 

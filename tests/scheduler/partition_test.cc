@@ -110,7 +110,7 @@ TEST(Partitioner, RandomDagsGiveTheSameNumbers) {
       known[input.value] = inputs.emplace_back(Tensor::Of({3, 4}, elements));
     }
     std::set<int32_t> placed;
-    for (const auto& [backend, partition, memory, cut_reason] : plan) {
+    for (const auto& [backend, partition, memory, cut_reason, host_reasons] : plan) {
       for (const int32_t node : partition.nodes) {
         EXPECT_TRUE(placed.insert(node).second || !data_nodes.contains(node)) << "placed twice";
         EXPECT_FALSE(backend == "opencl" && graph.nodes[node].op_type() == "Tanh");

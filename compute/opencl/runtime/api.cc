@@ -22,14 +22,29 @@ std::string ErrorName(cl_int error) {
   }
 }
 
+absl::StatusCode CodeOfError(cl_int error) {
+  // NVIDIA's driver answers this to every call after a kernel has faulted.
+  constexpr cl_int kNvidiaFault = -9999;
+  switch (error) {
+    case CL_MEM_OBJECT_ALLOCATION_FAILURE:
+    case CL_OUT_OF_HOST_MEMORY:
+      return absl::StatusCode::kResourceExhausted;
+    case CL_DEVICE_NOT_AVAILABLE:
+    case CL_OUT_OF_RESOURCES:
+    case CL_INVALID_COMMAND_QUEUE:
+    case CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST:
+    case kNvidiaFault:
+      return absl::StatusCode::kDataLoss;
+    default:
+      return absl::StatusCode::kInternal;
+  }
+}
+
 }  // namespace
 
 absl::Status Check(cl_int error, std::string_view action) {
   if (error == CL_SUCCESS) return absl::OkStatus();
-  const bool exhausted =
-      error == CL_MEM_OBJECT_ALLOCATION_FAILURE || error == CL_OUT_OF_HOST_MEMORY;
-  return Error(exhausted ? absl::StatusCode::kResourceExhausted : absl::StatusCode::kInternal,
-               "cannot %s: %s", action, ErrorName(error));
+  return Error(CodeOfError(error), "cannot %s: %s", action, ErrorName(error));
 }
 
 }  // namespace sennit::opencl

@@ -24,7 +24,8 @@ struct Release {
 template <typename Object>
 using Handle = std::unique_ptr<std::remove_pointer_t<Object>, Release>;
 
-// "cannot <action>: <the error's name>". A lack of memory is RESOURCE_EXHAUSTED.
+// "cannot <action>: <the error's name>". A lack of memory is RESOURCE_EXHAUSTED. The errors by
+// which drivers report a lost device are DATA_LOSS, and all others INTERNAL.
 absl::Status Check(cl_int error, std::string_view action);
 
 // Calls one of the clCreate functions, whose last parameter takes the error.
