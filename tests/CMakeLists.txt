@@ -32,6 +32,9 @@ foreach(program run_cases list_operators)
   target_compile_options(${program} PRIVATE ${SENNIT_TEST_FLAGS})
   target_link_libraries(${program} PRIVATE sennit_compute)
 endforeach()
+# It cuts models as the scheduler does, and is built where there is no scheduler too.
+sennit_sources(partitioner "${PROJECT_SOURCE_DIR}/scheduler/partition")
+target_sources(run_cases PRIVATE ${partitioner})
 
 add_executable(peak_bench bench/peak.cc)
 target_compile_options(peak_bench PRIVATE -ffp-contract=fast)
@@ -46,6 +49,9 @@ if(SENNIT_SERVER)
   sennit_unit_test(client sennit_client sennit_server)
   target_compile_definitions(client_test PRIVATE SENNIT_PROGRAM="$<TARGET_FILE:sennit>")
   add_dependencies(client_test sennit)
+
+  add_library(opencl_shim MODULE e2e/opencl_shim.cc)
+  target_include_directories(opencl_shim PRIVATE ${OpenCL_INCLUDE_DIRS})
 
   add_executable(echo_server bench/echo_server.cc)
   target_link_libraries(echo_server PRIVATE sennit_inference_grpc)

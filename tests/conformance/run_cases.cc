@@ -3,19 +3,24 @@
 //
 //   load BACKEND THREADS OPTIMISE PATH   ->  ok OP_TYPE...
 //   run COUNT, then that many tensors    ->  ok COUNT, then that many tensors
+//   device                               ->  ok DEVICE_FLOPS FLOPS PARTITIONS KERNELS_RUN PROGRAMS
 //
+// With the backend "opencl", a model is cut as a server cuts it, and the CPU runs the rest.
 // A tensor is a line "ONNX_TYPE EXTENT..." and then its bytes. Either reply may instead be
 // "error CODE MESSAGE".
 #include <iostream>
+#include <map>
 #include <sstream>
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "compute/executor/executable.h"
+#include "compute/opencl/opencl_backend.h"
 #include "compute/reference/reference_backend.h"
 #include "graph/onnx/export.h"
 #include "graph/onnx/import.h"
 #include "graph/passes/optimise.h"
+#include "scheduler/partition/partitioner.h"
 
 namespace sennit {
 namespace {
@@ -45,7 +50,8 @@ class Session {
     bool optimise = false;
     std::string path;
     std::getline(words >> backend_name >> threads_ >> optimise >> std::ws, path);
-    executable_.reset();
+    stages_.clear();
+    tally_ = {};
 
     SENNIT_ASSIGN_OR_RETURN(Graph graph, ImportOnnxFile(path));
     if (optimise) SENNIT_RETURN_IF_ERROR(Optimise(graph, reference::ReferenceEvaluator()));
@@ -54,8 +60,12 @@ class Session {
     SENNIT_ASSIGN_OR_RETURN(graph, ImportOnnx(prepared));
     std::string reply = "ok";
     for (const Node& node : graph.nodes) reply.append(" ").append(node.op_type());
-    SENNIT_ASSIGN_OR_RETURN(const auto backend, CreateBackend(backend_name));
-    SENNIT_ASSIGN_OR_RETURN(executable_, Executable::Create(std::move(graph), backend));
+    whole_ = {};
+    for (const Port& port : graph.inputs) whole_.inputs.push_back(port.value);
+    for (const Port& port : graph.outputs) whole_.outputs.push_back(port.value);
+    SENNIT_RETURN_IF_ERROR(backend_name == kDeviceBackend
+                               ? AddMixedStages(graph)
+                               : AddStage(std::move(graph), whole_, backend_name));
     std::cout << reply << '\n';
     return absl::OkStatus();
   }
@@ -63,21 +73,93 @@ class Session {
   absl::Status Run(std::istream& words) {
     size_t count = 0;
     words >> count;
-    std::vector<Tensor> inputs(count);
-    for (Tensor& input : inputs) {
-      SENNIT_ASSIGN_OR_RETURN(input, ReadTensor());
+    std::map<ValueId, Tensor> known;
+    for (size_t i = 0; i < count; ++i) {
+      SENNIT_ASSIGN_OR_RETURN(known[whole_.inputs.at(i)], ReadTensor());
     }
-    const ThreadPool::Grant grant(pool_, threads_);
-    SENNIT_ASSIGN_OR_RETURN(const auto outputs, executable_->Run(inputs, {.pool = &pool_}));
-    std::cout << "ok " << outputs.size() << '\n';
-    for (const Tensor& output : outputs) WriteTensor(output);
+    for (const Stage& stage : stages_) SENNIT_RETURN_IF_ERROR(RunStage(stage, known));
+    std::cout << "ok " << whole_.outputs.size() << '\n';
+    for (const ValueId output : whole_.outputs) WriteTensor(known.at(output));
+    return absl::OkStatus();
+  }
+
+  absl::Status DescribeDeviceUse() {
+    SENNIT_ASSIGN_OR_RETURN(const auto backend, BackendNamed(std::string(kDeviceBackend)));
+    std::cout << absl::StrFormat(
+        "ok %.0f %.0f %d %d %d\n", tally_.device_flops, tally_.flops, stages_.size(),
+        tally_.kernels_run,
+        static_cast<const opencl::OpenClBackend&>(*backend).device().programs().size());
     return absl::OkStatus();
   }
 
  private:
+  struct Stage {
+    Partition partition;
+    std::unique_ptr<Executable> executable;
+    bool on_device = false;
+  };
+  // Of the model that is loaded.
+  struct Tally {
+    double flops = 0;
+    double device_flops = 0;
+    int kernels_run = 0;
+  };
+
+  // Kept from one model to the next, and a device's programs with it.
+  absl::StatusOr<std::shared_ptr<Backend>> BackendNamed(const std::string& name) {
+    std::shared_ptr<Backend>& backend = backends_[name];
+    if (!backend) {
+      SENNIT_ASSIGN_OR_RETURN(backend, CreateBackend(name));
+    }
+    return backend;
+  }
+
+  absl::Status AddStage(Graph graph, const Partition& partition, const std::string& name) {
+    SENNIT_ASSIGN_OR_RETURN(const auto backend, BackendNamed(name));
+    SENNIT_ASSIGN_OR_RETURN(auto executable, Executable::Create(std::move(graph), backend));
+    stages_.push_back({partition, std::move(executable), name == kDeviceBackend});
+    return absl::OkStatus();
+  }
+
+  absl::Status AddMixedStages(const Graph& graph) {
+    std::vector<BackendSupport> table = {{std::string(kDeviceBackend)}, {"cpu"}};
+    for (BackendSupport& support : table) {
+      SENNIT_ASSIGN_OR_RETURN(const auto backend, BackendNamed(support.backend));
+      for (const Node& node : graph.nodes) {
+        support.refusals.emplace_back(backend->Supports(graph, node).message());
+      }
+    }
+    const GraphCost cost = NominalCost(graph);
+    SENNIT_ASSIGN_OR_RETURN(const auto plan, PartitionGraph(graph, cost, table, 0));
+    for (const PlannedPartition& planned : plan) {
+      SENNIT_RETURN_IF_ERROR(
+          AddStage(ExtractPartition(graph, planned.partition), planned.partition, planned.backend));
+      for (const int32_t node : planned.partition.nodes) {
+        tally_.flops += cost.node_flops[node];
+        if (stages_.back().on_device) tally_.device_flops += cost.node_flops[node];
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status RunStage(const Stage& stage, std::map<ValueId, Tensor>& known) {
+    std::vector<Tensor> inputs;
+    for (const ValueId value : stage.partition.inputs) inputs.push_back(known.at(value));
+    const ThreadPool::Grant grant(pool_, threads_);
+    RunOptions options{.pool = &pool_};
+    if (stage.on_device) options.observer = [&](const StepReport&) { ++tally_.kernels_run; };
+    SENNIT_ASSIGN_OR_RETURN(const auto outputs, stage.executable->Run(inputs, options));
+    for (size_t i = 0; i < outputs.size(); ++i) known[stage.partition.outputs[i]] = outputs[i];
+    return absl::OkStatus();
+  }
+
   ThreadPool pool_{4};
   int threads_ = 1;
-  std::unique_ptr<Executable> executable_;
+  std::map<std::string, std::shared_ptr<Backend>> backends_;
+  // Only the model's inputs and outputs.
+  Partition whole_;
+  std::vector<Stage> stages_;
+  Tally tally_;
 };
 
 }  // namespace
@@ -89,7 +171,9 @@ int main() {
     std::istringstream words(line);
     std::string command;
     words >> command;
-    const absl::Status status = command == "load" ? session.Load(words) : session.Run(words);
+    const absl::Status status = command == "load"  ? session.Load(words)
+                                : command == "run" ? session.Run(words)
+                                                   : session.DescribeDeviceUse();
     if (status.ok()) continue;
     std::cout << "error " << absl::StatusCodeToString(status.code()) << ' '
               << absl::StrReplaceAll(status.message(), {{"\n", " "}}) << '\n';

@@ -4,6 +4,7 @@ import os
 import shlex
 import subprocess
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import onnx
@@ -21,6 +22,16 @@ class RefusalError(Exception):
     def __init__(self, code, message):
         super().__init__(message)
         self.code = code
+
+
+class DeviceUse(NamedTuple):
+    """Of the model that is loaded, except that `programs` counts all that were ever built."""
+
+    device_flops: int
+    flops: int
+    partitions: int
+    kernels_run: int
+    programs: int
 
 
 class Engine:
@@ -53,6 +64,9 @@ class Engine:
             request += [" ".join(map(str, header)).encode(), b"\n", array.tobytes()]
         (count,) = self._ask(b"".join(request))
         return [self._read_array() for _ in range(int(count))]
+
+    def device_use(self):
+        return DeviceUse(*map(int, self._ask(b"device\n")))
 
     def __call__(self, model, feeds, **options):
         self.load(model, **options)

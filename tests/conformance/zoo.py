@@ -27,7 +27,8 @@ class ZooCase:
 
         self.inputs = read("input", input_names(model))
         self.outputs = read("output", [value.name for value in model.graph.output])
-        self.is_quantised = any(node.op_type == "QuantizeLinear" for node in model.graph.node)
+        self.operators = {node.op_type for node in model.graph.node}
+        self.is_quantised = "QuantizeLinear" in self.operators
         self.is_half = model.graph.output[0].type.tensor_type.elem_type == TensorProto.FLOAT16
 
     def check(self, outputs):
