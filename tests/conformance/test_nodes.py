@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 from harness import ROOT, SENNIT
-from node_cases import CASES, FORMS, check_case
+from node_cases import CASES, DATA, FORMS, check_case
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -13,5 +13,5 @@ def test_node(engine, case, backend, form):
 
 
 def test_the_page_of_operators_is_current():
-    generated = subprocess.check_output([SENNIT.parent / "list_operators"], text=True)
+    generated = subprocess.check_output([SENNIT.parent / "list_operators", DATA], text=True)
     assert (ROOT / "docs/operators.md").read_text() == generated

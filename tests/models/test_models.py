@@ -126,6 +126,22 @@ def test_requests_merge_unless_the_model_mixes_rows(served, merges):
         assert relative_error(result.as_numpy(name), alone.as_numpy(name)) <= MAX_RELATIVE_ERROR
 
 
+@pytest.mark.parametrize("name", ["resnet50", "mobilenet_v2", "minilm"])
+def test_runs_as_one_opencl_partition(serve, repository, name):
+    path = exported(name)
+    networks.store(repository, "model", path.read_bytes())
+    server = serve(repository, "--backend", "opencl", "--workers", 1)
+    assert [p["backend"] for p in server.explain("model")["partitions"]] == ["opencl"]
+    random = np.random.default_rng(0)
+    feeds = {
+        "input": random.standard_normal((2, 3, 224, 224), np.float32),
+        "input_ids": random.integers(1000, 20000, (2, 17)),
+        "attention_mask": np.int64(np.arange(17) < np.c_[[17, 9]]),
+        "token_type_ids": random.integers(0, 2, (2, 17)),
+    }
+    assert_matches((server, path), feeds)
+
+
 def photos(batch, height, width):
     names = ["coffee", "chelsea", "astronaut"][:batch]
     images = (Image.open(outside_data(f"images/{name}.png")).convert("RGB") for name in names)

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "scheduler/partition/balance.h"
+#include "scheduler/partition/islands.h"
 #include "scheduler/partition/model_plan.h"
 #include "scheduler/partition/partitioner.h"
 #include "scheduler/partition/placement.h"
@@ -164,6 +165,51 @@ TEST(Partitioner, SaysWhyItCut) {
   graph.nodes[2].origin.target = Target::kOpenCl;
   EXPECT_EQ(Plan(graph, {cpu, device}, 0)->back().cut_reason,
             "node 'Neg2' (Neg) has a hint to run on opencl");
+}
+
+TEST(Partitioner, LeavesSmallIslandsOnTheHostUnlessTheyAreHinted) {
+  Graph graph;
+  GraphWriter writer(graph);
+  ValueId value = writer.Input("x", DataType::kFloat32, Dims{1, 256});
+  value = writer.Add("MatMul", {value, writer.Constant(Rows(16384, 1).Reshaped({256, 256}))});
+  for (const char* op_type : {"Tanh", "Neg", "Tanh"}) value = writer.Add(op_type, {value});
+  writer.Output("y", value);
+  const std::vector backends = {SupportOf("opencl", graph, "Tanh"), SupportOf("cpu", graph)};
+  const auto plan = Plan(graph, backends, 0).value();
+  ASSERT_THAT(Outline(graph, plan), ElementsAre("opencl:MatMul", "cpu:Tanh,Neg,Tanh"));
+  EXPECT_THAT(plan[1].host_reasons,
+              ElementsAre(testing::FieldsAre("it is lacking", ElementsAre(1, 3)),
+                          testing::FieldsAre(testing::HasSubstr("too little"), ElementsAre(2))));
+  graph.nodes[2].origin.target = Target::kOpenCl;
+  EXPECT_EQ(Plan(graph, backends, 0)->size(), 4);
+}
+
+TEST(Islands, GoWhileTheDeviceKeepsItsShareOrHasTooMany) {
+  EXPECT_THAT(IslandsToGiveUp({{{3}, {94}, {2}}}, 1), ElementsAre(2));
+  EXPECT_THAT(IslandsToGiveUp({{{3}, {96}, {1}}}, 900), ElementsAre(2, 0));
+  EXPECT_THAT(IslandsToGiveUp({{{1e7}, {1e10}}}, 0), ElementsAre());
+  EXPECT_THAT(IslandsToGiveUp(std::vector<Island>(30, {100}), 0), testing::SizeIs(26));
+  EXPECT_THAT(IslandsToGiveUp(std::vector<Island>(30, {1e8}), 0), ElementsAre());
+}
+
+TEST(ModelPlan, CutsAcrossDevicesButNeverLeavesThem) {
+  Graph graph;
+  GraphWriter writer(graph);
+  ValueId value = writer.Input("x", DataType::kFloat32, Dims{1, 64});
+  for (int layer = 0; layer < 4; ++layer) {
+    value = writer.Add("MatMul", {value, writer.Constant(Rows(1024, 1).Reshaped({64, 64}))});
+  }
+  writer.Output("y", value);
+  const GraphCost cost = NominalCost(graph);
+  const std::vector backends = {SupportOf("opencl", graph), SupportOf("cpu", graph)};
+  const Strings workers = {"cpu", "opencl", "opencl"};
+  const auto plan_within = [&](size_t bytes) {
+    return PlanModel({graph, cost, backends, workers},
+                     {{MemoryBudget::kUnlimited, bytes, bytes}, {{}, {}, {}}});
+  };
+  EXPECT_THAT(plan_within(60'000).value().placement, ElementsAre(ElementsAre(1), ElementsAre(2)));
+  EXPECT_THAT(plan_within(40'000),
+              FailsWith(absl::StatusCode::kResourceExhausted, "device memory"));
 }
 
 TEST(ModelPlan, RandomDagsKeepEveryWorkerWithinItsBudget) {
