@@ -25,8 +25,8 @@ std::vector<size_t> IslandsToGiveUp(std::span<const Island> islands, double host
   }
   std::ranges::sort(small);
 
-  double allowance = (kHostShare * (device_flops + host_flops)) - host_flops;
-  if (allowance < 0) allowance = kHostShare * device_flops;
+  double allowance = kHostShare * (device_flops + host_flops);
+  if (host_flops <= allowance) allowance -= host_flops;
   std::vector<size_t> given_up;
   for (const auto& [flops, position] : small) {
     allowance -= flops;

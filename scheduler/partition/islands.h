@@ -14,8 +14,8 @@ struct Island {
 };
 
 // The positions of those that should run on the host, which has `host_flops` already. Small islands
-// go, smallest first, as long as the device keeps 95% of the model's work, or of its own if it
-// never had that much. Beyond that they go only while there are many.
+// go, smallest first, as long as the device keeps 95% of the model's work. If it never had that
+// much, it gives up 5%. Beyond that they go only while there are many.
 std::vector<size_t> IslandsToGiveUp(std::span<const Island> islands, double host_flops);
 
 }  // namespace sennit

@@ -22,7 +22,7 @@ operators are what [passes](models.md#passes) produce.
 
 The last column says whether [an OpenCL device](opencl.md#what-runs-where) takes the operator in all of
 ONNX's node tests, in some or in none. "Some" usually leaves out FP64, 3-D windows or a rare option.
-What passes fuse runs on a device where its parts would.
+It is empty where there is no such test. What passes fuse runs on a device where its parts would.
 
 | Operator | Types | Host backends | OpenCL |
 |---|---|---|---|

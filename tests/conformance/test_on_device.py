@@ -2,6 +2,8 @@
 
 import os
 
+import networks
+import onnx
 import pytest
 from node_cases import CASES, FORMS, check_case
 from zoo import FOLDERS, ZooCase
@@ -34,3 +36,14 @@ def test_zoo(engine, folder):
     if not case.is_quantised and not case.operators & {"If", "LSTM"}:
         assert use.kernels_run > 0
         assert use.device_flops >= 0.95 * use.flops > 0
+
+
+def test_new_shapes_build_no_new_program(engine):
+    """Shapes choose among a few kernels, and the first two here choose all that this range has."""
+    engine.load(onnx.load_from_string(networks.convnet()), backend="opencl")
+    counts = []
+    for batch, size in [(1, 8), (3, 24), *((1 + size % 3, size) for size in range(9, 24))]:
+        x, y = networks.convnet_case(0, batch, size)
+        networks.assert_close(engine.run({"x": x})[0], y)
+        counts.append(engine.device_use().programs)
+    assert counts[-1] == counts[1]

@@ -114,16 +114,6 @@ def test_lenet_is_one_partition_and_the_front_end_loads_no_driver(serve, reposit
     assert any((tmp_path / "cache/opencl").iterdir())
 
 
-def test_new_shapes_build_no_new_program(engine):
-    engine.load(onnx.load_from_string(networks.convnet()), backend="opencl")
-    counts = set()
-    for batch, size in [(1, 16), (1, 17), (2, 13), (3, 11)]:
-        x, y = networks.convnet_case(0, batch, size)
-        assert_close(engine.run({"x": x})[0], y)
-        counts.add(engine.device_use().programs)
-    assert len(counts) == 1
-
-
 def test_a_host_only_node_runs_between_two_device_partitions(serve, repository, tmp_path):
     model = products("Hardmax")
     file = store(repository, "m", model)
@@ -194,6 +184,17 @@ def test_a_device_has_two_batches_in_flight_and_takes_no_core(serve, doubling, g
         gpu.end("hold")
         for answer in answers:
             answer.result(TIMEOUT)
+
+
+def test_a_device_takes_larger_batches(serve, repository):
+    configure(repository, "host", backend="cpu")
+    for name in ["host", "device"]:
+        store(repository, name, networks.convnet())
+    server = serve(repository, *OPENCL, env=POCL)
+    x, y = networks.convnet_case(0, batch=100, size=2)
+    for name, runs in {"host": 2, "device": 1}.items():
+        assert_close(server.infer(name, x=x), y)
+        assert server.metrics()[f'nv_inference_exec_count{{model="{name}",version="1"}}'] == runs
 
 
 @pytest.mark.parametrize(
