@@ -3,22 +3,27 @@
 namespace sennit::opencl {
 
 absl::Status Launch::Enqueue(cl_command_queue queue, Resolver resolve, cl_event* event) const {
-  cl_kernel kernel = function->kernel.get();
-  const std::scoped_lock lock(function->mutex);
-  for (cl_uint i = 0; i < arguments.size(); ++i) {
-    const auto& content = arguments[i].content_;
-    cl_int error = CL_SUCCESS;
-    if (const auto* bytes = std::get_if<Argument::Bytes>(&content)) {
-      error = clSetKernelArg(kernel, i, bytes->size(), bytes->data());
+  absl::InlinedVector<cl_mem, 32> memories(arguments.size());
+  uint64_t nulls = 0;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    if (const Operand* operand = arguments[i].operand()) {
+      SENNIT_ASSIGN_OR_RETURN(memories[i], resolve(*operand));
+    } else if (const auto* weights = std::get_if<SharedBuffer>(&arguments[i].content_)) {
+      if (*weights) memories[i] = (*weights)->memory();
     } else {
-      cl_mem memory = nullptr;
-      if (const Operand* operand = arguments[i].operand()) {
-        SENNIT_ASSIGN_OR_RETURN(memory, resolve(*operand));
-      } else if (const auto& weights = std::get<SharedBuffer>(content)) {
-        memory = weights->memory();
-      }
-      error = clSetKernelArg(kernel, i, sizeof(cl_mem), static_cast<const void*>(&memory));
+      continue;
     }
+    // No kernel has nearly 64 pointers.
+    nulls = nulls << 1 | (memories[i] == nullptr ? 1 : 0);
+  }
+
+  const std::scoped_lock lock(function->mutex);
+  SENNIT_ASSIGN_OR_RETURN(cl_kernel kernel, function->KernelFor(nulls));
+  for (cl_uint i = 0; i < arguments.size(); ++i) {
+    const auto* bytes = std::get_if<Argument::Bytes>(&arguments[i].content_);
+    const cl_int error = bytes != nullptr ? clSetKernelArg(kernel, i, bytes->size(), bytes->data())
+                                          : clSetKernelArg(kernel, i, sizeof(cl_mem),
+                                                           static_cast<const void*>(&memories[i]));
     if (error != CL_SUCCESS) return Check(error, absl::StrFormat("set kernel argument %d", i));
   }
   const std::array local = {group_size.x, group_size.y, group_size.z};
