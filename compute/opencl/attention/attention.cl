@@ -76,7 +76,7 @@ INLINE void stage(global const X* tensor, int offset, int stride, int present, i
 // `queries` and `keys` point to the work-item's first of each.
 INLINE void score(local const float4* queries, local const float4* keys, float scores[ROWS][KEYS]) {
   UNROLLED(int r = 0; r < ROWS; ++r) UNROLLED(int k = 0; k < KEYS; ++k) scores[r][k] = 0;
-#pragma unroll UNROLL
+#pragma unroll 2
   for (int quad = 0; quad < QUADS; ++quad) {
     float4 q[ROWS];
     UNROLLED(int r = 0; r < ROWS; ++r) q[r] = queries[r * TEAMS * HEAD_PITCH + quad];
@@ -93,7 +93,7 @@ INLINE void score(local const float4* queries, local const float4* keys, float s
 // `weights` points to the row of the work-item's first query, and `values` to its first column.
 INLINE void add_values(local const float4* weights, local const float4* values,
                        float4 sums[ROWS][OWN_QUADS]) {
-#pragma unroll UNROLL
+#pragma unroll 2
   for (int quad = 0; quad < BLOCK_KEYS / 4; ++quad) {
     float4 w[ROWS];
     UNROLLED(int r = 0; r < ROWS; ++r) w[r] = weights[r * TEAMS * WEIGHT_PITCH + quad];
@@ -146,9 +146,9 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void attention(
   const int member = get_local_id(0) % TEAM;
   const int blocks = (problem.queries + BLOCK_QUERIES - 1) / BLOCK_QUERIES;
   const int group = get_group_id(0);
-  const int first_query = group % blocks * BLOCK_QUERIES;
-  const int head = group / blocks % problem.heads;
   const int batch = group / blocks / problem.heads;
+  const int head = group / blocks - batch * problem.heads;
+  const int first_query = (group - (batch * problem.heads + head) * blocks) * BLOCK_QUERIES;
   const int keys_offset = head_offset(problem.key, batch, head / problem.heads_per_key);
   const int values_offset = head_offset(problem.value, batch, head / problem.heads_per_key);
   const int mask_offset = head_offset(problem.mask, batch, head);

@@ -30,7 +30,6 @@ struct Blocking {
   int64_t teams;
   int64_t rows;
   int64_t keys;
-  int64_t unroll = 2;
 };
 
 int64_t PaddedSize(const Problem& problem) {
@@ -50,7 +49,7 @@ void BuildAttention(KernelBuilder& builder, const KernelRequest& request, const 
   program.Define("X", request.type(kQuery)).Define("Y", request.outputs[0].type);
   program.Define("M", mask).Define("MASK_HAS_FLAGS", mask == DataType::kBool ? 1 : 0);
   program.Define("SIZE", PaddedSize(problem)).Define("ALIGNED", problem.IsAligned() ? 1 : 0);
-  program.Define("CAPPED", problem.softcap > 0 ? 1 : 0).Define("UNROLL", blocking.unroll);
+  program.Define("CAPPED", problem.softcap > 0 ? 1 : 0);
   program.Define("TEAMS", blocking.teams).Define("ROWS", blocking.rows);
   program.Define("KEYS", blocking.keys);
   builder.Launch(program, "attention",
@@ -60,24 +59,35 @@ void BuildAttention(KernelBuilder& builder, const KernelRequest& request, const 
                   Input{kKeyCounts}, Output{}});
 }
 
+// In the order of their speed on an H100. Those that a device has no room for are left out.
+std::vector<Blocking> BlockingsByPromise(const KernelRequest& request, const Problem& problem,
+                                         const DeviceInfo& device) {
+  std::vector<Blocking> blockings = {{16, 4, 8}, {8, 4, 4}, {16, 2, 8}, {16, 1, 8},
+                                     {8, 2, 4},  {8, 1, 2}, {4, 1, 1}};
+  std::erase_if(blockings, [&](Blocking blocking) {
+    return blocking.group_size() > device.largest_group ||
+           blocking.LocalBytes(PaddedSize(problem)) > device.local_bytes;
+  });
+  // Fewer queries each, if that puts idle compute units to work.
+  const auto finer = std::ranges::find_if(blockings, [](Blocking b) { return b.rows <= 2; });
+  if (finer != blockings.end() &&
+      GroupCount(request, problem, blockings[0]) < device.compute_units) {
+    std::rotate(blockings.begin(), finer, finer + 1);
+  }
+  return blockings;
+}
+
 void ProposeAttention(const KernelRequest& request, const DeviceInfo& device,
                       Candidates& candidates) {
   const Node& node = request.node;
   if (node.as<ops::Attention>() == nullptr && node.op_type() != attention::kPackedAttention) return;
   const Problem problem(request);
-  std::vector<Blocking> blockings = {{16, 4, 8}, {16, 4, 4}, {16, 2, 4}, {16, 1, 8},
-                                     {8, 2, 4},  {8, 1, 2},  {4, 1, 1}};
-  std::erase_if(blockings, [&](Blocking blocking) {
-    return blocking.group_size() > device.largest_group ||
-           blocking.LocalBytes(PaddedSize(problem)) > device.local_bytes;
-  });
-  for (const Blocking blocking : blockings) {
-    candidates.push_back(
-        {absl::StrFormat("attention %dx%d by %d u%d", blocking.block_queries(),
-                         blocking.block_keys(), blocking.group_size(), blocking.unroll),
-         [&request, problem, blocking](KernelBuilder& builder) {
-           BuildAttention(builder, request, problem, blocking);
-         }});
+  for (const Blocking blocking : BlockingsByPromise(request, problem, device)) {
+    candidates.push_back({absl::StrFormat("attention %dx%d by %d", blocking.block_queries(),
+                                          blocking.block_keys(), blocking.group_size()),
+                          [&request, problem, blocking](KernelBuilder& builder) {
+                            BuildAttention(builder, request, problem, blocking);
+                          }});
   }
 }
 

@@ -1,4 +1,4 @@
-#include <algorithm>
+#include <array>
 
 #include "compute/opencl/direct/kernels.h"
 #include "compute/opencl/direct/window.h"
@@ -22,22 +22,12 @@ bool HasTiledKernel(const Window& window) {
          window.channels == window.output_channels;
 }
 
-int64_t TileItems(const Window& window, Tile tile, int64_t width) {
-  return window.Items(DivideUp(window.y.output, tile.rows), DivideUp(window.x.output, tile.columns),
-                      width);
-}
-
-// Larger tiles read less, but leave a small layer too few work-items to hide the memory's latency.
-std::vector<Tile> TilesByPromise(const Window& window, const DeviceInfo& device) {
-  constexpr int64_t kItemsPerUnit = 256;
-  std::vector<Tile> tiles = {{4, 2}, {2, 2}, {1, 2}, {1, 1}};
-  if (window.x.stride == 2 || window.x.kernel == 5) std::swap(tiles[0], tiles[1]);
-  const auto fills_device = [&](Tile tile) {
-    return TileItems(window, tile, LaneWidth(window.channels)) >=
-           device.compute_units * kItemsPerUnit;
-  };
-  const auto best = std::find_if(tiles.begin(), tiles.end() - 1, fills_device);
-  std::rotate(tiles.begin(), best, best + 1);
+// Tall tiles do best on an H100: neighbours along a row share their inputs through the cache
+// anyway.
+std::array<Tile, 4> TilesByPromise(const Window& window) {
+  std::array<Tile, 4> tiles = {{{4, 1}, {2, 1}, {2, 2}, {7, 2}}};
+  if (window.x.kernel == 3 && window.x.stride == 2) std::swap(tiles[0], tiles[1]);
+  if (window.x.kernel == 5 && window.x.stride == 1) std::swap(tiles[0], tiles[2]);
   return tiles;
 }
 
@@ -56,7 +46,10 @@ void BuildDepthwise(KernelBuilder& builder, const KernelRequest& request, const 
   const ops::Activation activation =
       DefineActivation(program, ChannelsLast::Unwrap<ops::Conv>(request.node).activation);
   const int64_t taps = int64_t{window.y.kernel} * window.x.kernel;
-  builder.LaunchEach(program, "depthwise", TileItems(window, tile.value_or(Tile{1, 1}), width),
+  const auto [rows, columns] = tile.value_or(Tile{1, 1});
+  const int64_t items =
+      window.Items(DivideUp(window.y.output, rows), DivideUp(window.x.output, columns), width);
+  builder.LaunchEach(program, "depthwise", items,
                      {Input{kInput}, TapsFirst(builder, request, kWeights, taps),
                       TapsFirst(builder, request, kBias, 1), Input{kResidual}, Output{},
                       Argument::Bits(window), activation.alpha, activation.beta});
@@ -64,8 +57,7 @@ void BuildDepthwise(KernelBuilder& builder, const KernelRequest& request, const 
 
 }  // namespace
 
-void ProposeDepthwise(const KernelRequest& request, const DeviceInfo& device,
-                      Candidates& candidates) {
+void ProposeDepthwise(const KernelRequest& request, Candidates& candidates) {
   const auto& op = ChannelsLast::Unwrap<ops::Conv>(request.node);
   const Window window = ConvolutionWindow(request, op);
   if (op.group == 1 || op.group != window.channels) return;
@@ -75,7 +67,7 @@ void ProposeDepthwise(const KernelRequest& request, const DeviceInfo& device,
                           }});
   };
   if (HasTiledKernel(window)) {
-    for (const Tile tile : TilesByPromise(window, device)) {
+    for (const Tile tile : TilesByPromise(window)) {
       add(absl::StrFormat("depthwise tile %dx%d", tile.rows, tile.columns), tile);
     }
   }

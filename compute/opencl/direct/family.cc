@@ -32,9 +32,9 @@ bool SupportsDirect(const Graph& graph, const Node& node) {
 void ProposeDirect(const KernelRequest& request, const DeviceInfo& device, Candidates& candidates) {
   const Node& node = request.node;
   if (node.op_type() == kChannelsLastConv) {
-    direct::ProposeDepthwise(request, device, candidates);
+    direct::ProposeDepthwise(request, candidates);
   } else if (node.op_type() == kChannelsLastConvTranspose) {
-    direct::ProposeTransposed(request, candidates);
+    direct::ProposeTransposed(request, device, candidates);
   } else if (node.op_type() == kChannelsLastPool ||
              (node.as<ops::Pool>() != nullptr && SupportsDirect(request.graph, node))) {
     direct::ProposePool(request, device, candidates);

@@ -6,9 +6,9 @@
 namespace sennit::opencl::direct {
 
 // For a lowered convolution. Proposes nothing unless each group has one input channel.
-void ProposeDepthwise(const KernelRequest& request, const DeviceInfo& device,
-                      Candidates& candidates);
-void ProposeTransposed(const KernelRequest& request, Candidates& candidates);
+void ProposeDepthwise(const KernelRequest& request, Candidates& candidates);
+void ProposeTransposed(const KernelRequest& request, const DeviceInfo& device,
+                       Candidates& candidates);
 // For a pool with one output, lowered or not.
 void ProposePool(const KernelRequest& request, const DeviceInfo& device, Candidates& candidates);
 

@@ -1,5 +1,6 @@
 // [channels, taps] of type X to [taps, channels].
 kernel void taps_first(global const X* from, global float* to, int channels, int taps) {
   const int i = get_global_id(0);
-  if (i < channels * taps) to[i] = LOAD(X, from, i % channels * taps + i / channels);
+  const int tap = i / channels;
+  if (tap < taps) to[i] = LOAD(X, from, (i - tap * channels) * taps + tap);
 }

@@ -27,8 +27,13 @@ void BuildTransposed(KernelBuilder& builder, const KernelRequest& request, int64
 
 }  // namespace
 
-void ProposeTransposed(const KernelRequest& request, Candidates& candidates) {
-  for (const int64_t pixels : {4, 8}) {
+void ProposeTransposed(const KernelRequest& request, const DeviceInfo& device,
+                       Candidates& candidates) {
+  // Below this, several pixels each would leave too few work-items to hide the memory's latency.
+  constexpr int64_t kOutputsPerUnit = 4096;
+  const bool is_small =
+      ElementCount(request.output_shape()) < device.compute_units * kOutputsPerUnit;
+  for (const int64_t pixels : {is_small ? 1 : 4, is_small ? 4 : 1}) {
     candidates.push_back(
         {absl::StrFormat("transposed %d", pixels), [&request, pixels](KernelBuilder& builder) {
            BuildTransposed(builder, request, pixels);

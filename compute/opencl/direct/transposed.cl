@@ -14,10 +14,13 @@ INLINE int source_of(Axis axis, int output, int tap, bool* lands) {
 // `row` and `matrix` are the offsets of the group's first channel, in pixel 0 and in the weights.
 INLINE void add_tap(global const X* input, int row, int left, global const float* weights,
                     int matrix, Window window, int depth, int group_outputs, Lanes* sums) {
+#pragma unroll 2
   for (int c = 0; c < depth; c += DEPTH) {
     Lanes w[DEPTH];
 #pragma unroll
-    for (int d = 0; d < DEPTH; ++d) w[d] = LOAD_LANES(f32, weights, matrix + (c + d) * group_outputs);
+    for (int d = 0; d < DEPTH; ++d) {
+      w[d] = LOAD_LANES(f32, weights, matrix + (c + d) * group_outputs);
+    }
 #pragma unroll
     for (int p = 0; p < PIXELS; ++p) {
       const bool inside = is_inside(window.x, left + p);
@@ -39,10 +42,11 @@ kernel void transposed(global const X* restrict input, global const float* restr
   const Place at = place_of_item(window, window.y.output, columns);
   if (at.image >= window.images) return;
   const int stride = window.x.stride;
-  const int first = at.x / stride * stride * PIXELS + at.x % stride;
+  const int first = at.x + at.x / stride * stride * (PIXELS - 1);
   const int depth = window.channels / groups;
   const int group_outputs = window.output_channels / groups;
-  const int first_channel = at.channel / group_outputs * depth;
+  const int group = at.channel / group_outputs;
+  const int first_channel = group * depth;
 
   const Lanes start = bias ? LOAD_LANES(f32, bias, at.channel) : (Lanes)0;
   Lanes sums[PIXELS];
@@ -58,7 +62,7 @@ kernel void transposed(global const X* restrict input, global const float* restr
       if (!lands) continue;
       const int tap = i * window.x.kernel_size + j;
       const int matrix =
-          (tap * window.channels + first_channel) * group_outputs + at.channel % group_outputs;
+          (tap * window.channels + first_channel - group) * group_outputs + at.channel;
       add_tap(input, row, left, weights, matrix, window, depth, group_outputs, sums);
     }
   }

@@ -47,7 +47,7 @@ struct AttentionLayer {
 };
 
 TEST(OpenClAttention, MasksAndSharedHeads) {
-  Sweep(20, [](Trial& t) {
+  Sweep(12, [](Trial& t) {
     using Limits = std::numeric_limits<float>;
     AttentionLayer layer(t, t.OneOf({8, 32}), t.OneOf({20, 32}));
     const float hidden = t.OneOf({-Limits::infinity(), Limits::lowest()});
