@@ -10,9 +10,9 @@ namespace sennit {
 namespace {
 
 // Adds a node, or its result if that is constant.
-ValueId AddFolded(Rewriter& rewriter, std::string_view op_type,
-                  const std::vector<ValueId>& inputs) {
-  const ValueId output = rewriter.Add(op_type, inputs);
+ValueId AddFolded(Rewriter& rewriter, std::string_view op_type, const std::vector<ValueId>& inputs,
+                  Attributes attributes = {}) {
+  const ValueId output = rewriter.Add(op_type, inputs, std::move(attributes));
   std::vector<Tensor> operands;
   for (const ValueId input : inputs) {
     operands.push_back(rewriter.constant(input));
@@ -22,14 +22,18 @@ ValueId AddFolded(Rewriter& rewriter, std::string_view op_type,
   return results.ok() ? rewriter.Constant(results->front()) : output;
 }
 
+ValueId CastFolded(Rewriter& rewriter, ValueId value, DataType type) {
+  if (rewriter.info(value).type == type) return value;
+  return AddFolded(rewriter, "Cast", {value}, {{"to", static_cast<int64_t>(type)}});
+}
+
 // y = x * factor + shift, which are vectors.
 void ExpandBatchNorm(Rewriter& rewriter, const Node& node) {
-  const auto is_float = [&](ValueId v) { return rewriter.info(v).type == DataType::kFloat32; };
-  if (!IsPlainBatchNorm(rewriter.graph(), node) || !std::ranges::all_of(node.inputs, is_float))
-    return;
+  if (!IsPlainBatchNorm(rewriter.graph(), node)) return;
 
   using enum ops::BatchNormalization::Input;
-  const std::vector<ValueId>& in = node.inputs;
+  std::vector<ValueId> in = node.inputs;
+  for (ValueId& input : in) input = CastFolded(rewriter, input, DataType::kFloat32);
   const float epsilon = node.as<ops::BatchNormalization>()->epsilon;
   const auto add = [&](std::string_view op_type, const std::vector<ValueId>& inputs) {
     return AddFolded(rewriter, op_type, inputs);
@@ -43,7 +47,8 @@ void ExpandBatchNorm(Rewriter& rewriter, const Node& node) {
     return rewriter.Add("Reshape", {vector, rewriter.Constant(Tensor::Vector(target))});
   };
   const ValueId scaled = rewriter.Add("Mul", {in[kInput], along_channels(factor)});
-  rewriter.Replace(rewriter.Add("Add", {scaled, along_channels(shift)}));
+  const ValueId shifted = rewriter.Add("Add", {scaled, along_channels(shift)});
+  rewriter.Replace(CastFolded(rewriter, shifted, rewriter.info(node.outputs[0]).type));
 }
 
 }  // namespace
@@ -55,7 +60,9 @@ bool IsPlainBatchNorm(const Graph& graph, const Node& node) {
   if (!dims || dims->size() < 2 || (*dims)[1] == 0) return false;
   // Only the operator's own rule refuses parameters of the wrong length, so it must have seen them.
   const auto fits = [&](ValueId v) { return graph.info(v).dims == Dims{(*dims)[1]}; };
-  return std::all_of(node.inputs.begin() + 1, node.inputs.end(), fits);
+  const auto is_double = [&](ValueId v) { return graph.info(v).type == DataType::kFloat64; };
+  return std::all_of(node.inputs.begin() + 1, node.inputs.end(), fits) &&
+         std::ranges::none_of(node.inputs, is_double);
 }
 
 absl::Status ExpandBatchNorms(Graph& graph) { return Rewrite(graph, ExpandBatchNorm).status(); }

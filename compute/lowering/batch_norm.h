@@ -5,7 +5,7 @@
 
 namespace sennit {
 
-// Whether `node` is a BatchNormalization of the kind that is spelled out, once it is all FP32.
+// Whether `node` is a BatchNormalization of the kind that is spelled out, which is done in FP32.
 bool IsPlainBatchNorm(const Graph& graph, const Node& node);
 
 absl::Status ExpandBatchNorms(Graph& graph);

@@ -261,6 +261,23 @@ TEST(OpenClElementwise, ArithmeticOnShapesStaysOnTheHost) {
                   "chain");
 }
 
+// The numbers are small integers, so nothing is rounded.
+TEST(OpenClElementwise, BatchNormalizationOfHalves) {
+  Trial t(1);
+  const auto halves = [](const Tensor& tensor) {
+    return Converted(Converted(tensor, DataType::kInt8), DataType::kFloat16);
+  };
+  const auto vector = [&](const Floats& values) {
+    return t.writer.Constant(halves(Tensor::Vector(values)));
+  };
+  const ValueId y = t.writer.Add("BatchNormalization",
+                                 {t.Input(halves(t.Random({2, 2, 3, 8}, 20))), vector({2, -8}),
+                                  vector({1, 5}), vector({3, -1}), vector({4, 16})},
+                                 {{"epsilon", 0.F}});
+  t.ExpectMatches({y}, "chain");
+  ExpectOneLaunch(t);
+}
+
 TEST(OpenClElementwise, BatchNormalization) {
   Sweep(6, [](Trial& t) {
     const Shape channels{t.Between(1, 9)};

@@ -215,6 +215,16 @@ TEST(OpenClMovement, Resize) {
   });
 }
 
+// Doubling small integers blends them in sixteenths, which FP16 holds exactly.
+TEST(OpenClMovement, ResizeOfHalves) {
+  Trial t(1);
+  const Tensor integers = Converted(t.Random({2, 3, 5, 8}, 20), DataType::kInt8);
+  const ValueId x = t.Input(Converted(integers, DataType::kFloat16));
+  t.ExpectMatches({t.writer.Add("Resize", {x, kNoValue, kNoValue, List(t, {2, 6, 10, 8})},
+                                {{"mode", "linear"}})},
+                  "interpolate");
+}
+
 TEST(OpenClMovement, ResizeKeepsAnInfinityFromItsUnweightedNeighbours) {
   Trial t(1);
   const ValueId x = t.Input(Tensor::Vector(Floats{1, INFINITY, 2, 3}));
