@@ -1,12 +1,6 @@
 // The commands that talk to a server.
-#include <rapidjson/stringbuffer.h>
-#include <rapidjson/writer.h>
-
 #include <utility>
-#include <variant>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/str_cat.h"
 #include "client/client.h"
 #include "graph/core/status.h"
 #include "graph/onnx/import.h"
@@ -15,48 +9,6 @@
 #include "server/repository/layout.h"
 
 namespace sennit::cli {
-namespace {
-
-using Field = std::variant<int64_t, std::string>;
-
-struct Listing {
-  std::vector<std::string> columns;
-  std::vector<std::vector<Field>> records;
-};
-
-void PrintAsJson(const Listing& listing) {
-  rapidjson::StringBuffer buffer;
-  rapidjson::Writer<rapidjson::StringBuffer> writer(buffer);
-  writer.StartArray();
-  for (const std::vector<Field>& record : listing.records) {
-    writer.StartObject();
-    for (size_t i = 0; i < record.size(); ++i) {
-      writer.Key(listing.columns[i].c_str());
-      if (const auto* text = std::get_if<std::string>(&record[i])) {
-        writer.String(text->data(), text->size());
-      } else {
-        writer.Int64(std::get<int64_t>(record[i]));
-      }
-    }
-    writer.EndObject();
-  }
-  writer.EndArray();
-  absl::PrintF("%s\n", buffer.GetString());
-}
-
-void PrintAsTable(const Listing& listing) {
-  std::vector<TableRow> rows = {listing.columns};
-  for (std::string& heading : rows.front()) absl::AsciiStrToUpper(&heading);
-  for (const std::vector<Field>& record : listing.records) {
-    TableRow& row = rows.emplace_back();
-    for (const Field& field : record) {
-      row.push_back(std::visit([](const auto& value) { return absl::StrCat(value); }, field));
-    }
-  }
-  PrintTable(std::move(rows));
-}
-
-}  // namespace
 
 absl::Status Deploy(const Client& client, const DeployOptions& options) {
   Client::DeployOptions deploy;

@@ -1,8 +1,12 @@
 #include "server/cli/table.h"
 
+#include <rapidjson/stringbuffer.h>
+#include <rapidjson/writer.h>
+
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "server/log.h"
 
@@ -24,6 +28,38 @@ void PrintTable(std::vector<TableRow> rows) {
     }
     absl::PrintF("%s\n", absl::StripTrailingAsciiWhitespace(line));
   }
+}
+
+void PrintAsJson(const Listing& listing) {
+  rapidjson::StringBuffer buffer;
+  rapidjson::Writer<rapidjson::StringBuffer> writer(buffer);
+  writer.StartArray();
+  for (const std::vector<Field>& record : listing.records) {
+    writer.StartObject();
+    for (size_t i = 0; i < record.size(); ++i) {
+      writer.Key(listing.columns[i].c_str());
+      if (const auto* text = std::get_if<std::string>(&record[i])) {
+        writer.String(text->data(), text->size());
+      } else {
+        writer.Int64(std::get<int64_t>(record[i]));
+      }
+    }
+    writer.EndObject();
+  }
+  writer.EndArray();
+  absl::PrintF("%s\n", buffer.GetString());
+}
+
+void PrintAsTable(const Listing& listing) {
+  std::vector<TableRow> rows = {listing.columns};
+  for (std::string& heading : rows.front()) absl::AsciiStrToUpper(&heading);
+  for (const std::vector<Field>& record : listing.records) {
+    TableRow& row = rows.emplace_back();
+    for (const Field& field : record) {
+      row.push_back(std::visit([](const auto& value) { return absl::StrCat(value); }, field));
+    }
+  }
+  PrintTable(std::move(rows));
 }
 
 }  // namespace sennit::cli

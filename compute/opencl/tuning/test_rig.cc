@@ -23,6 +23,14 @@ cl_mem MemoryOf(const std::vector<SharedBuffer>& buffers, size_t index) {
 
 }  // namespace
 
+void FillWithRepeats(std::span<const std::byte> period, std::span<std::byte> target) {
+  for (std::span<std::byte> rest = target; !rest.empty();) {
+    const size_t size = std::min(rest.size(), period.size());
+    std::ranges::copy(period.first(size), rest.begin());
+    rest = rest.subspan(size);
+  }
+}
+
 absl::StatusOr<Tensor> SeededTensor(DataType type, const Shape& shape) {
   SENNIT_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(type, shape));
   std::mt19937 random;  // NOLINT(cert-msc*): the default seed makes runs repeatable.
@@ -35,11 +43,7 @@ absl::StatusOr<Tensor> SeededTensor(DataType type, const Shape& shape) {
   }
   SENNIT_ASSIGN_OR_RETURN(const Tensor period, Tensor::Allocate(type, {std::ssize(values)}));
   ConvertElements(Tensor::Vector(values), period);
-  for (std::span<std::byte> rest = tensor.bytes(); !rest.empty();) {
-    const size_t size = std::min(rest.size(), period.bytes().size());
-    std::ranges::copy(period.bytes().first(size), rest.begin());
-    rest = rest.subspan(size);
-  }
+  FillWithRepeats(period.bytes(), tensor.bytes());
   return tensor;
 }
 

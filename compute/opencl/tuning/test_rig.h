@@ -7,6 +7,9 @@
 
 namespace sennit::opencl {
 
+// `period` is empty only if `target` is.
+void FillWithRepeats(std::span<const std::byte> period, std::span<std::byte> target);
+
 // The same on every call. Floats lie in [-1, 1), and 8-bit integers anywhere. Other types, which
 // hold indices and masks, are 0 or 1.
 absl::StatusOr<Tensor> SeededTensor(DataType type, const Shape& shape);

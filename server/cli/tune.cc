@@ -1,0 +1,165 @@
+// `sennit tune`.
+#include <algorithm>
+
+#include "compute/opencl/tuning/build_ahead.h"
+#include "compute/opencl/tuning/test_rig.h"
+#include "compute/opencl/tuning/tuner.h"
+#include "compute/opencl/tuning/tuning_file.h"
+#include "compute/opencl/tuning/workload.h"
+#include "compute/reference/reference_backend.h"
+#include "graph/core/cost.h"
+#include "graph/onnx/import.h"
+#include "graph/passes/optimise.h"
+#include "scheduler/devices.h"
+#include "scheduler/prepare/cache_folder.h"
+#include "server/cli/device_commands.h"
+#include "server/log.h"
+
+namespace sennit::cli {
+namespace {
+
+using InputSet = std::vector<Tensor>;
+
+constexpr double kModelTimingSeconds = 0.3;
+
+bool HasFreeFirstAxis(const TensorSpec& spec) {
+  return spec.dims && !spec.dims->empty() && !spec.dims->front().is_number();
+}
+
+// Repeats the rows of `tensor`, or takes the first of them.
+absl::StatusOr<Tensor> WithRows(const Tensor& tensor, int rows) {
+  Shape shape = tensor.shape();
+  if (shape[0] == 0) return Invalid("--batch needs inputs with at least one row");
+  shape[0] = rows;
+  SENNIT_ASSIGN_OR_RETURN(Tensor result, Tensor::Allocate(tensor.type(), shape));
+  opencl::FillWithRepeats(tensor.bytes(), result.bytes());
+  return result;
+}
+
+absl::StatusOr<InputSet> InputsAt(const Graph& graph, const InputOptions& options,
+                                  std::optional<int> batch) {
+  if (options.files.empty()) return opencl::MadeUpInputs(graph, batch.value_or(1), kNominalExtent);
+  const Signature signature = Signature::Of(graph);
+  SENNIT_ASSIGN_OR_RETURN(std::vector<NamedTensor> named, ReadInputs(signature.inputs, options));
+  SENNIT_ASSIGN_OR_RETURN(InputSet inputs, signature.OrderInputs(std::move(named)));
+  for (size_t i = 0; batch && i < inputs.size(); ++i) {
+    if (!HasFreeFirstAxis(signature.inputs[i])) continue;
+    SENNIT_ASSIGN_OR_RETURN(inputs[i], WithRows(inputs[i], *batch));
+  }
+  return inputs;
+}
+
+absl::StatusOr<std::vector<InputSet>> InputSets(const Graph& graph, const TuneOptions& options) {
+  std::vector<std::optional<int>> batches(options.batches.begin(), options.batches.end());
+  if (batches.empty()) {
+    batches.emplace_back();
+  } else if (std::ranges::none_of(Signature::Of(graph).inputs, HasFreeFirstAxis)) {
+    return Invalid("--batch does not apply: no input of the model has a free first axis");
+  }
+  std::vector<InputSet> sets;
+  for (const std::optional<int> batch : batches) {
+    SENNIT_ASSIGN_OR_RETURN(sets.emplace_back(), InputsAt(graph, options.inputs, batch));
+  }
+  return sets;
+}
+
+std::string ShapesOf(const InputSet& inputs) {
+  std::string shapes;
+  for (const Tensor& input : inputs) shapes += " " + ToString(input.shape());
+  return shapes;
+}
+
+void PrintContest(const opencl::Contest& contest) {
+  absl::PrintF("  %s\n", contest.problem);
+  for (const opencl::Measurement& measured : contest.measurements) {
+    if (measured.verdict != opencl::Measurement::Verdict::kWrong) continue;
+    absl::PrintF("    wrong: %s: %s\n", measured.candidate, measured.reason);
+  }
+  if (contest.winner) {
+    const opencl::Measurement& winner = contest.measurements[*contest.winner];
+    absl::PrintF("    %.1f us -> %.1f us: %s, of %d\n",
+                 contest.measurements[*contest.favourite].seconds * 1e6, winner.seconds * 1e6,
+                 winner.candidate, contest.measurements.size());
+  } else {
+    absl::PrintF("    left untuned: %s\n", server::Printable(contest.measurements.back().reason));
+  }
+  std::fflush(stdout);
+}
+
+absl::Status TuneAt(const Graph& graph, const InputSet& inputs, const ExecutionOptions& options,
+                    const std::shared_ptr<opencl::OpenClBackend>& backend, opencl::Tuner& tuner) {
+  SENNIT_ASSIGN_OR_RETURN(const auto workload, opencl::Workload::Create(graph, inputs, *backend));
+  absl::PrintF("inputs%s: %d of %d nodes run on the device\n", ShapesOf(inputs),
+               workload.graph.nodes.size(), graph.nodes.size());
+  if (workload.graph.nodes.empty()) return absl::OkStatus();
+  const auto milliseconds = [&](opencl::Settings settings) -> absl::StatusOr<double> {
+    backend->settings() = std::move(settings);
+    SENNIT_ASSIGN_OR_RETURN(const auto model, Executable::Create(workload.graph, backend, options));
+    SENNIT_ASSIGN_OR_RETURN(const double seconds, workload.Seconds(*model, kModelTimingSeconds));
+    return seconds * 1e3;
+  };
+  SENNIT_ASSIGN_OR_RETURN(const double before, milliseconds({}));
+  SENNIT_ASSIGN_OR_RETURN(const double after,
+                          milliseconds({.choose = std::bind_front(&opencl::Tuner::Choose, &tuner)}));
+  absl::PrintF("untuned %.3f ms, tuned %.3f ms, with transfers\n", before, after);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::shared_ptr<opencl::OpenClBackend>> OpenDevice(const TuneOptions& options,
+                                                                  const CacheFolder& cache,
+                                                                  opencl::Settings settings) {
+  SENNIT_ASSIGN_OR_RETURN(const opencl::DeviceInfo device, opencl::FindDevice(options.device));
+  settings.cache_dir = ProgramFolder(cache.path());
+  return opencl::OpenClBackend::Create(device, std::move(settings));
+}
+
+void BuildCandidatesAhead(const Graph& graph, const std::vector<InputSet>& sets,
+                          const TuneOptions& options, const CacheFolder& cache) {
+  opencl::BuildAhead(opencl::BuildScope::kAllCandidates, [&](opencl::Settings settings) {
+    const auto backend = OpenDevice(options, cache, std::move(settings));
+    if (!backend.ok()) return;
+    for (const InputSet& inputs : sets) {
+      const auto workload = opencl::Workload::Create(graph, inputs, **backend);
+      if (workload.ok()) workload->Specialise(*backend, options.execution);
+    }
+  });
+}
+
+absl::Status CheckVerdicts(const opencl::Tuner& tuner) {
+  size_t wrong = 0;
+  for (const opencl::Contest& contest : tuner.contests()) {
+    wrong += std::ranges::count(contest.measurements, opencl::Measurement::Verdict::kWrong,
+                                &opencl::Measurement::verdict);
+  }
+  if (wrong == 0) return absl::OkStatus();
+  return Error(absl::StatusCode::kInternal,
+               "%d kernel(s) gave wrong results on this device, and were not chosen", wrong);
+}
+
+}  // namespace
+
+absl::Status Tune(const TuneOptions& options) {
+  SENNIT_ASSIGN_OR_RETURN(Graph graph, ImportOnnxFile(options.file));
+  SENNIT_RETURN_IF_ERROR(Optimise(graph, reference::ReferenceEvaluator()));
+  SENNIT_ASSIGN_OR_RETURN(const std::vector<InputSet> sets, InputSets(graph, options));
+  SENNIT_ASSIGN_OR_RETURN(const auto cache, CacheFolder::Open(options.cache_dir));
+  BuildCandidatesAhead(graph, sets, options, *cache);
+
+  SENNIT_ASSIGN_OR_RETURN(const auto backend, OpenDevice(options, *cache, {}));
+  const opencl::DeviceInfo& device = backend->device().info();
+  const std::filesystem::path path = opencl::TuningFilePath(options.tuning_dir, device);
+  if (path.empty()) return Invalid("there is no home folder for tuning files; add --tuning-dir DIR");
+  // Learn now, and not after the work, if the file cannot be written.
+  SENNIT_RETURN_IF_ERROR(opencl::UpdateTuningFile(path, {}));
+  absl::PrintF("tuning on %s, driver %s\n", device.name, device.driver);
+
+  opencl::Tuner tuner(PrintContest);
+  for (const InputSet& inputs : sets) {
+    SENNIT_RETURN_IF_ERROR(TuneAt(graph, inputs, options.execution, backend, tuner));
+    SENNIT_RETURN_IF_ERROR(opencl::UpdateTuningFile(path, tuner.winners()));
+  }
+  absl::PrintF("saved %d winner(s) in %s\n", tuner.winners().size(), path.string());
+  return CheckVerdicts(tuner);
+}
+
+}  // namespace sennit::cli

@@ -1,0 +1,82 @@
+"""`sennit devices` and `sennit tune`, on the machine's first OpenCL device."""
+
+import json
+import os
+import re
+
+import networks
+import numpy as np
+import onnx
+import pytest
+from harness import sennit
+from onnx import helper, numpy_helper
+
+
+def integer_product(rows):
+    """Its kernels are few, and quick to build."""
+    node = helper.make_node("MatMulInteger", ["x", "w"], ["y"])
+    ports = [networks.port("x", [rows, 8], "uint8")], [networks.port("y", [rows, 5], "int32")]
+    model = onnx.load_from_string(networks.model([node], *ports))
+    model.graph.initializer.append(numpy_helper.from_array(np.ones((8, 5), np.int8), "w"))
+    return model
+
+
+@pytest.fixture(autouse=True)
+def scratch_folder_with_a_model(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
+    monkeypatch.delenv("SENNIT_TUNING_DIR", raising=False)
+    onnx.save(integer_product("batch"), "model.onnx")
+    np.save("x.npy", np.ones((2, 8), np.uint8))
+
+
+def profile(*flags):
+    return sennit("run", "model.onnx", "--backend", "opencl", "--profile", *flags)
+
+
+def test_devices_are_listed():
+    devices = json.loads(sennit("devices", "--json").stdout)
+    assert [device["index"] for device in devices] == list(range(len(devices)))
+    assert devices[0]["memory_bytes"] > 0
+    assert devices[0]["name"] in sennit("devices").stdout
+
+
+def test_no_driver_fails_only_tuning(tmp_path):
+    env = os.environ | {"OCL_ICD_VENDORS": str(tmp_path)}
+    assert "No OpenCL device" in sennit("devices", env=env).stdout
+    assert json.loads(sennit("devices", "--json", env=env).stdout) == []
+    assert "OpenCL" in sennit("tune", "model.onnx", env=env, status=1).stderr
+
+
+def test_runs_use_what_tuning_stored(tmp_path):
+    assert re.search(r"untuned [\d.]+ ms, tuned [\d.]+ ms", sennit("tune", "model.onnx").stdout)
+    sennit("tune", "model.onnx", "--input", "x.npy", "--batch", "3,4")
+    [file] = (tmp_path / "sennit/tuning").iterdir()
+    text = file.read_text()
+    assert sorted(re.findall(r"MatMul UINT8\[(\d),8\]", text)) == ["1", "3", "4"]
+
+    default = re.search(r"int8 tiled \d+", profile("--tuning-dir", "absent").stdout)[0]
+    assert default != "int8 tiled 64"
+    file.write_text(re.sub("=> .*", "=> int8 tiled 64", text))
+    assert "int8 tiled 64" in profile().stdout
+    assert default in profile("--input", "x.npy").stdout
+
+    file.write_text("sennit-tuning 2\n")
+    assert "later release" in profile().stderr
+    assert "later release" in sennit("tune", "model.onnx", status=1).stderr
+    assert file.read_text() == "sennit-tuning 2\n"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        (["absent.onnx"], 1, "absent.onnx"),
+        (["fixed.onnx", "--batch", 2], 1, "free first axis"),
+        (["model.onnx", "--batch", 0], 2, "--batch"),
+        (["model.onnx", "--device", 99], 1, "99"),
+        (["model.onnx", "--tuning-dir", "x.npy"], 1, "cannot use the tuning folder x.npy"),
+    ],
+)
+def test_tune_names_what_is_wrong(arguments, status, message):
+    onnx.save(integer_product(1), "fixed.onnx")
+    assert message in sennit("tune", *arguments, status=status).stderr
