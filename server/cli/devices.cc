@@ -17,7 +17,8 @@ absl::Status ShowDevices(bool json) {
   if (json) {
     PrintAsJson(listing);
   } else if (listing.records.empty()) {
-    absl::PrintF("No OpenCL device: no driver is installed, or it finds none. Models run on the CPU.\n");
+    absl::PrintF(
+        "No OpenCL device: no driver is installed, or it finds none. Models run on the CPU.\n");
   } else {
     PrintAsTable(listing);
   }

@@ -99,8 +99,9 @@ absl::Status TuneAt(const Graph& graph, const InputSet& inputs, const ExecutionO
     return seconds * 1e3;
   };
   SENNIT_ASSIGN_OR_RETURN(const double before, milliseconds({}));
-  SENNIT_ASSIGN_OR_RETURN(const double after,
-                          milliseconds({.choose = std::bind_front(&opencl::Tuner::Choose, &tuner)}));
+  SENNIT_ASSIGN_OR_RETURN(
+      const double after,
+      milliseconds({.choose = std::bind_front(&opencl::Tuner::Choose, &tuner)}));
   absl::PrintF("untuned %.3f ms, tuned %.3f ms, with transfers\n", before, after);
   return absl::OkStatus();
 }
@@ -148,7 +149,8 @@ absl::Status Tune(const TuneOptions& options) {
   SENNIT_ASSIGN_OR_RETURN(const auto backend, OpenDevice(options, *cache, {}));
   const opencl::DeviceInfo& device = backend->device().info();
   const std::filesystem::path path = opencl::TuningFilePath(options.tuning_dir, device);
-  if (path.empty()) return Invalid("there is no home folder for tuning files; add --tuning-dir DIR");
+  if (path.empty())
+    return Invalid("there is no home folder for tuning files; add --tuning-dir DIR");
   // Learn now, and not after the work, if the file cannot be written.
   SENNIT_RETURN_IF_ERROR(opencl::UpdateTuningFile(path, {}));
   absl::PrintF("tuning on %s, driver %s\n", device.name, device.driver);

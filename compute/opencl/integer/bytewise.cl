@@ -26,7 +26,7 @@ kernel void add(global const uchar* a, global const float* a_scale, global const
     a_word = load_word(a, first, 1, count - first);
     b_word = load_word(b, first, 1, count - first);
   } else {
-    int4 rest = min(first + (int4)(0, 1, 2, 3), count - 1);
+    int4 rest = min(first + (int4)(0, 1, 2, 3), (int4)(count - 1));
     int4 a_at = 0;
     int4 b_at = 0;
 #pragma unroll

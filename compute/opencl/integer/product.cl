@@ -121,7 +121,7 @@ INLINE uint4 load_chunk(global const uchar* bytes, int at, int stride, int count
 
 // Ones in the first `count` bytes.
 INLINE uint4 chunk_mask(int count) {
-  const int4 bytes = clamp(count - (int4)(0, 4, 8, 12), 0, 4);
+  const int4 bytes = clamp(count - (int4)(0, 4, 8, 12), (int4)0, (int4)4);
   return as_uint4(bytes == 4) | (((uint4)1 << as_uint4(8 * bytes)) - 1);
 }
 
@@ -152,9 +152,10 @@ kernel __attribute__((reqd_work_group_size(SIDE * SIDE, 1, 1))) void tiled(
   const int column_tiles = (p.columns + TILE - 1) / TILE;
   const int row_tiles = (p.rows + TILE - 1) / TILE;
   const int tile = get_group_id(0);
+  const int band = tile / column_tiles;
+  const int product = band / row_tiles;
   const int first_column = tile % column_tiles * TILE;
-  const int first_row = tile / column_tiles % row_tiles * TILE;
-  const int product = tile / column_tiles / row_tiles;
+  const int first_row = band % row_tiles * TILE;
   const int group = batch ? 0 : product;
   const int2 matrices = batch ? batch[product] : (int2)(0, group);
 
@@ -172,6 +173,7 @@ kernel __attribute__((reqd_work_group_size(SIDE * SIDE, 1, 1))) void tiled(
   const int tap_chunks = (p.channels + 15) / 16;
   const int across = item % SIDE;
   const int down = item / SIDE;
+  const bool has_output = first_row + down * 4 < p.rows && first_column + across * 4 < p.columns;
 
   int4 sums[QUADS][QUADS][4];
 #pragma unroll
@@ -197,8 +199,7 @@ kernel __attribute__((reqd_work_group_size(SIDE * SIDE, 1, 1))) void tiled(
     row_sum += put_chunk(a_line, a);
     column_sum += put_chunk(b_line, b);
     barrier(CLK_LOCAL_MEM_FENCE);
-#pragma unroll 2
-    for (int k = 0; k < CHUNKS * 4; ++k) {
+    for (int k = 0; has_output && k < CHUNKS * 4; ++k) {
 #pragma unroll
       for (int block = 0; block < QUADS * QUADS; ++block) {
         const int i = block / QUADS;

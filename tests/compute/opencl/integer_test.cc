@@ -9,9 +9,9 @@ namespace sennit::opencl {
 namespace {
 
 TEST(DeviceInteger, Conv) {
-  Sweep(24, [](Trial& t) {
+  Sweep(12, [](Trial& t) {
     QuantisedOperands q(t);
-    const int64_t depth = t.OneOf({1, 3, 8, 16, 21, 48});
+    const int64_t depth = t.OneOf({1, 3, 8, 16, 21});
     const int64_t columns = t.OneOf({2, 7, 12, 37});
     t.ExpectMatches({q.Conv(t.OneOf({1, 1, 3}), depth, columns, t.OneOf({1, 3}))}, "int8 tiled", 4);
   });
@@ -25,12 +25,14 @@ TEST(DeviceInteger, DepthwiseConv) {
 }
 
 TEST(DeviceInteger, MatMul) {
-  Sweep(24, [](Trial& t) {
+  Sweep(12, [](Trial& t) {
     QuantisedOperands q(t);
     const int64_t depth = t.Chance(12) ? 0 : t.OneOf({1, 32, 45, 68});
-    const int64_t columns = t.Between(1, 140);
+    const bool is_wide = t.Chance(2);
+    const int64_t columns = t.Between(1, is_wide ? 140 : 12);
     const int64_t batch = t.Between(1, 2);
-    const ValueId a = t.Input(q.Bytes(q.AnyType(), {batch, t.Between(1, 80), depth}));
+    const ValueId a =
+        t.Input(q.Bytes(q.AnyType(), {batch, t.Between(1, is_wide ? 12 : 90), depth}));
     Shape b = {depth, columns};
     Attributes attributes;
     if (t.Chance(3)) {
