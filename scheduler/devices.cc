@@ -80,9 +80,13 @@ absl::StatusOr<std::vector<DeviceSetup>> ChooseDevices(std::string_view backend,
   return chosen;
 }
 
+std::filesystem::path ProgramFolder(const std::filesystem::path& cache_dir) {
+  return cache_dir / "opencl";
+}
+
 WorkerSetup SetupForDevice(DeviceSetup device, size_t memory_bytes,
                            const std::filesystem::path& cache_dir) {
-  device.program_dir = cache_dir / "opencl";
+  device.program_dir = ProgramFolder(cache_dir);
   return {.backend = std::string(kDeviceBackend),
           .memory_bytes = memory_bytes,
           .device = std::move(device)};

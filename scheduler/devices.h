@@ -23,6 +23,9 @@ absl::StatusOr<std::vector<DeviceSetup>> ChooseDevices(std::string_view backend,
                                                        const DeviceOptions& options,
                                                        const Command& worker_command);
 
+// Where devices' programs are kept, in the folder that holds prepared models.
+std::filesystem::path ProgramFolder(const std::filesystem::path& cache_dir);
+
 // For the worker of one of those devices. `cache_dir` is the one that holds prepared models.
 WorkerSetup SetupForDevice(DeviceSetup device, size_t memory_bytes,
                            const std::filesystem::path& cache_dir);

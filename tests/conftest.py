@@ -12,6 +12,7 @@ from runner import Engine
 def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setitem(os.environ, "SENNIT_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        patch.setitem(os.environ, "SENNIT_TUNING_DIR", str(tmp_path_factory.mktemp("tuning")))
         yield
 
 

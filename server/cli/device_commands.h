@@ -18,7 +18,7 @@ struct TuneOptions {
   // Empty: the inputs as they are.
   std::vector<int> batches;
   ExecutionOptions execution;
-  // An index; empty for the first.
+  // Its number; empty for the first.
   std::string device;
   std::filesystem::path cache_dir;
   std::filesystem::path tuning_dir;

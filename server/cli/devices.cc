@@ -8,7 +8,7 @@ namespace sennit::cli {
 
 absl::Status ShowDevices(bool json) {
   Listing listing{
-      .columns = {"index", "name", "type", "compute_units", "memory_bytes", "platform", "driver"}};
+      .columns = {"number", "name", "type", "compute_units", "memory_bytes", "platform", "driver"}};
   for (const opencl::DeviceInfo& device : opencl::ListDevices()) {
     listing.records.push_back({device.index, device.name, device.is_gpu ? "gpu" : "other",
                                device.compute_units, static_cast<int64_t>(device.memory_bytes),

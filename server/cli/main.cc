@@ -17,6 +17,7 @@
 #include "scheduler/worker/entry_points.h"
 #include "server/cli/bench.h"
 #include "server/cli/commands.h"
+#include "server/cli/device_commands.h"
 #include "server/log.h"
 
 namespace sennit::cli {
@@ -57,6 +58,20 @@ void OnChosenWithClient(CLI::App& command, Action& chosen,
   });
 }
 
+void AddFolderFlags(CLI::App& command, std::filesystem::path& cache_dir,
+                    std::filesystem::path& tuning_dir) {
+  command
+      .add_option("--cache-dir", cache_dir,
+                  "Keeps prepared models and OpenCL programs (default: ~/.cache/sennit)")
+      ->type_name("DIR")
+      ->envname("SENNIT_CACHE_DIR");
+  command
+      .add_option("--tuning-dir", tuning_dir,
+                  "Holds what `sennit tune` found (default: ~/.local/share/sennit/tuning)")
+      ->type_name("DIR")
+      ->envname("SENNIT_TUNING_DIR");
+}
+
 void AddEngineFlags(CLI::App& command, std::string& backend, DeviceOptions& devices, int& threads,
                     std::filesystem::path& cache_dir) {
   command.add_option("--backend", backend, "What computes")
@@ -68,18 +83,9 @@ void AddEngineFlags(CLI::App& command, std::string& backend, DeviceOptions& devi
       ->type_name("N,...")
       ->allow_extra_args(false)
       ->delimiter(',');
-  command
-      .add_option("--tuning-dir", devices.tuning_dir,
-                  "Holds what `sennit tune` found (default: ~/.local/share/sennit/tuning)")
-      ->type_name("DIR")
-      ->envname("SENNIT_TUNING_DIR");
   command.add_option("--threads", threads, "Cores to use in all (default: every one)")
       ->check(Positive());
-  command
-      .add_option("--cache-dir", cache_dir,
-                  "Keeps prepared models and OpenCL programs (default: ~/.cache/sennit)")
-      ->type_name("DIR")
-      ->envname("SENNIT_CACHE_DIR");
+  AddFolderFlags(command, cache_dir, devices.tuning_dir);
 }
 
 void AddPrecisionFlag(CLI::App& command, Precision& precision) {
@@ -93,6 +99,13 @@ void AddPrecisionFlag(CLI::App& command, Precision& precision) {
           },
           "The least that an FP32 model's products are computed in (default: f32)")
       ->type_name("f32|bf16|f16|tf32");
+}
+
+void AddExecutionFlags(CLI::App& command, ExecutionOptions& execution) {
+  AddPrecisionFlag(command, execution.precision);
+  command.add_flag_callback(
+      "--no-winograd", [&execution] { execution.winograd = false; },
+      "Convolve directly, for inputs with infinities or extreme outliers");
 }
 
 void AddInputFlags(CLI::App& command, InputOptions& inputs) {
@@ -291,10 +304,7 @@ void AddRun(CLI::App& app, Action& chosen) {
   AddTensorFlags(command, options->inputs, options->outputs);
   AddLabelsFlag(command, options->labels);
   AddEngineFlags(command, options->backend, options->devices, options->threads, options->cache_dir);
-  AddPrecisionFlag(command, options->model.execution.precision);
-  command.add_flag_callback(
-      "--no-winograd", [options] { options->model.execution.winograd = false; },
-      "Convolve directly, for inputs with infinities or extreme outliers");
+  AddExecutionFlags(command, options->model.execution);
   command.add_option("--repeat", options->repeat, "Time N more runs, and print the median")
       ->type_name("N")
       ->check(Positive());
@@ -340,6 +350,32 @@ void AddBench(CLI::App& app, Action& chosen) {
                      [options](const Client& client) { return Bench(client, *options); });
 }
 
+void AddDevices(CLI::App& app, Action& chosen) {
+  CLI::App& command = *app.add_subcommand("devices", "List this machine's OpenCL devices");
+  const CLI::Option* json = command.add_flag("--json")->description("Print a JSON array");
+  OnChosen(command, chosen, [json] { return ShowDevices(json->count() > 0); });
+}
+
+void AddTune(CLI::App& app, Action& chosen) {
+  CLI::App& command = *app.add_subcommand("tune", "Find a model's fastest OpenCL kernels");
+  const auto options = std::make_shared<TuneOptions>();
+  command.add_option("FILE", options->file, "An ONNX file; with no --input, inputs are random")
+      ->required();
+  AddInputFlags(command, options->inputs);
+  command.add_option("--batch", options->batches, "Tune for each of these batch sizes")
+      ->type_name("N,...")
+      ->allow_extra_args(false)
+      ->delimiter(',')
+      ->check(Positive());
+  AddExecutionFlags(command, options->execution);
+  command
+      .add_option("--devices", options->device,
+                  "The one device to tune, as `sennit devices` numbers it (default: 0)")
+      ->type_name("N");
+  AddFolderFlags(command, options->cache_dir, options->tuning_dir);
+  OnChosen(command, chosen, [options] { return Tune(*options); });
+}
+
 int Main(int argc, char** argv) {
   CLI::App app("Sennit serves ONNX models.", "sennit");
   app.set_version_flag("--version", "sennit " SENNIT_VERSION);
@@ -355,6 +391,8 @@ int Main(int argc, char** argv) {
   AddRun(app, chosen);
   AddBench(app, chosen);
   AddWorker(app, chosen);
+  AddDevices(app, chosen);
+  AddTune(app, chosen);
   // An empty group hides it.
   OnChosen(*app.add_subcommand("prepare")->group(""), chosen, PrepareMain);
   try {

@@ -149,8 +149,7 @@ absl::Status Tune(const TuneOptions& options) {
   SENNIT_ASSIGN_OR_RETURN(const auto backend, OpenDevice(options, *cache, {}));
   const opencl::DeviceInfo& device = backend->device().info();
   const std::filesystem::path path = opencl::TuningFilePath(options.tuning_dir, device);
-  if (path.empty())
-    return Invalid("there is no home folder for tuning files; add --tuning-dir DIR");
+  if (path.empty()) return Invalid("there is no home folder for tuning files; add --tuning-dir");
   // Learn now, and not after the work, if the file cannot be written.
   SENNIT_RETURN_IF_ERROR(opencl::UpdateTuningFile(path, {}));
   absl::PrintF("tuning on %s, driver %s\n", device.name, device.driver);

@@ -36,7 +36,7 @@ def profile(*flags):
 
 def test_devices_are_listed():
     devices = json.loads(sennit("devices", "--json").stdout)
-    assert [device["index"] for device in devices] == list(range(len(devices)))
+    assert [device["number"] for device in devices] == list(range(len(devices)))
     assert devices[0]["memory_bytes"] > 0
     assert devices[0]["name"] in sennit("devices").stdout
 
@@ -73,7 +73,7 @@ def test_runs_use_what_tuning_stored(tmp_path):
         (["absent.onnx"], 1, "absent.onnx"),
         (["fixed.onnx", "--batch", 2], 1, "free first axis"),
         (["model.onnx", "--batch", 0], 2, "--batch"),
-        (["model.onnx", "--device", 99], 1, "99"),
+        (["model.onnx", "--devices", 99], 1, "99"),
         (["model.onnx", "--tuning-dir", "x.npy"], 1, "cannot use the tuning folder x.npy"),
     ],
 )
