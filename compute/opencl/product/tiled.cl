@@ -11,7 +11,7 @@
 // WINDOWS          rows of A are windows, and not pixels
 // WIDE_A           channels are a multiple of 4
 // WIDE_Y           columns are a multiple of 4
-// UNROLL           how many multiplications of a step the compiler lays out in a row
+// ON_CPU           work-items take turns, and their sums lie in memory between barriers
 
 #if HALF_ARITHMETIC
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
@@ -49,8 +49,6 @@ typedef float4 number4;
 #define TILES_QUADS (2 * BUFFER_QUADS / (HALF_ARITHMETIC ? 2 : 1))
 
 #define UNROLLED _Pragma("unroll")
-#define PRAGMA_EXPANDED(text) _Pragma(#text)
-#define UNROLLED_BY(count) PRAGMA_EXPANDED(unroll count)
 
 // As in tiled_product.cc.
 typedef struct {
@@ -181,7 +179,12 @@ INLINE void stash(const float4* a_quads, const float4* b_quads, uint item, local
 // `a` and `b` point to the work-item's first quads in its slice.
 INLINE void multiply(local const number4* a, local const number4* b,
                      number4 sums[ITEM_ROWS][ITEM_QUADS]) {
-  UNROLLED_BY(UNROLL) for (uint k = 0; k < SLICE_DEPTH; ++k) {
+#if ON_CPU
+#pragma unroll 1
+#else
+#pragma unroll
+#endif
+  for (uint k = 0; k < SLICE_DEPTH; ++k) {
     UNROLLED for (int i = 0; i < ITEM_ROWS / 4; ++i) {
       const number4 left = a[k * (TILE_ROWS / 4) + k / 4 * A_GAP + i * ITEMS_DOWN];
       UNROLLED for (int j = 0; j < ITEM_QUADS; ++j) {
@@ -308,7 +311,7 @@ kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void tiled_product(
     fetch_a(layout, a, rows, item, k + item % DEPTH_QUADS * 4, end, a_quads);
     fetch_b(b, b_stride, item, k + item / COLUMN_QUADS, end, b_quads);
     if (k > begin) {
-#if HALF_ARITHMETIC
+#if HALF_ARITHMETIC || ON_CPU
       number4 step_sums[ITEM_ROWS][ITEM_QUADS];
       EACH_SUM step_sums[i][j] = 0;
       multiply(buffers + ready + a_start, buffers + ready + b_start, step_sums);

@@ -97,8 +97,7 @@ ProgramSpec TiledProgram(const DeviceInfo& device, const ProductProblem& problem
       .Define("WINDOWS", !problem.is_pointwise())
       .Define("WIDE_A", problem.channels % 4 == 0)
       .Define("WIDE_Y", problem.columns % 4 == 0)
-      // A CPU gains nothing from unrolling, and its compiler takes far longer.
-      .Define("UNROLL", device.is_gpu ? tile.depth / tile.slices : 1);
+      .Define("ON_CPU", !device.is_gpu);
   return program;
 }
 

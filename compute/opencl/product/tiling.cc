@@ -19,6 +19,9 @@ constexpr auto kProductTiles = std::to_array<ProductTile>({
     {32, 32, 16, 4, 4},
     {8, 32, 64, 4, 4, 16},
 });
+// A CPU runs a group's work-items in turn, so it wants few that each do much. One tile for every
+// shape also spares its slow compiler.
+constexpr ProductTile kCpuTile = {32, 32, 32, 8, 8};
 constexpr ProductTile kSmallestTile = {16, 16, 8, 4, 4};
 
 constexpr double kLanes = 128;
@@ -82,6 +85,10 @@ std::vector<ProductTiling> RankTilings(const ProductProblem& problem, const Devi
       if (tiling.cycles < best.cycles) best = tiling;
     }
     if (best.splits > 1) tilings.push_back(best);
+  }
+  if (!device.is_gpu && LocalBytes(kCpuTile) <= device.local_bytes) {
+    tilings.push_back(MakeTiling(problem, kCpuTile, 1, device));
+    tilings.back().cycles = std::ranges::min(tilings, {}, &ProductTiling::cycles).cycles - 1;
   }
   std::ranges::sort(tilings, {}, &ProductTiling::cycles);
   tilings.push_back(MakeTiling(problem, kSmallestTile, 1, device));

@@ -33,7 +33,12 @@ const std::shared_ptr<Backend>& TrialBackend(bool small) {
 
 }  // namespace
 
-DeviceInfo TestDevice() { return FindDevice("").value(); }
+DeviceInfo TestDevice() {
+  DeviceInfo info = FindDevice("").value();
+  // NVIDIA's driver compiles `half` without saying so, which lets it stand in for those that do.
+  info.half_arithmetic |= info.nvidia_capability > 0;
+  return info;
+}
 
 void Trial::ExpectMatches(const std::vector<ValueId>& outputs, std::string_view kernel,
                           float floor) {

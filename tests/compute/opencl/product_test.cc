@@ -198,6 +198,36 @@ TEST(OpenClProduct, WinogradWithLargeTiles) {
   Sweep(5, [](Trial& t) { CheckWinograd(t, 4); });
 }
 
+// Tensors round to 11 bits, and so do short sums where the device has half arithmetic.
+void AllowHalves(Trial& t) {
+  t.options.precision = Precision::kF16;
+  t.tolerance = 4e-3;
+}
+
+TEST(OpenClProduct, MultipliesHalves) {
+  Sweep(4, [](Trial& t) {
+    AllowHalves(t);
+    t.only = kUsualTile;
+    t.ExpectMatches({AddAnyMatMul(t, {2}, {2}, t.Between(1, 35), 4 * t.Between(1, 200),
+                                  4 * t.Between(1, 9), AnyClip(t))},
+                    TestDevice().half_arithmetic ? "half gemm" : "gemm");
+  });
+}
+
+TEST(OpenClProduct, ConvolvesHalves) {
+  Sweep(4, [](Trial& t) {
+    AllowHalves(t);
+    t.only = kUsualTile;
+    ExpectImageMatches(t, AddAnyConv(t, 2, 2, 3, 7), "implicit gemm");
+  });
+}
+
+TEST(OpenClProduct, WinogradTakesHalves) {
+  Trial t(1);
+  AllowHalves(t);
+  CheckWinograd(t, 4);
+}
+
 // Each asks for Winograd, and must not get it.
 TEST(OpenClProduct, WinogradCanBeSwitchedOff) {
   Trial t(1);
