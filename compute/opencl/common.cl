@@ -30,8 +30,9 @@ INLINE void store_f32(global f32* tensor, int i, float value) { tensor[i] = valu
 INLINE float4 load4_f32(global const f32* tensor, int i) {
   return *(global const float4*)(tensor + i);
 }
+// Compilers drop the `select`. Without it, Oclgrind takes a vector literal for uninitialised.
 INLINE void store4_f32(global f32* tensor, int i, float4 value) {
-  *(global float4*)(tensor + i) = value;
+  *(global float4*)(tensor + i) = select(value, value, (int4)0);
 }
 
 INLINE float load_f16(global const f16* tensor, int i) { return vload_half(0, tensor + i); }

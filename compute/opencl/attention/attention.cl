@@ -212,8 +212,7 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void attention(
 
   UNROLLED(int r = 0; r < ROWS; ++r) {
     const int row = r * TEAMS + team;
-    const float4 four = exchange[2 * row] + exchange[2 * row + 1];
-    const float sum = four.s0 + four.s1 + four.s2 + four.s3;
+    const float sum = dot(exchange[2 * row] + exchange[2 * row + 1], (float4)1);
     const float factor = sum == 0 && problem.zero_hidden_rows ? 0 : 1 / sum;
     const int offset =
         head_offset(problem.output, batch, head) + (first_query + row) * problem.output.row;

@@ -37,6 +37,8 @@ INLINE ulong integer_power(long base, long exponent) {
 // Dividing by 0 may trap, and so may dividing the least integer by -1.
 #define IS_MINUS_ONE(y) (y < 0 && y == -1)
 #define SAFE_DIVISOR(y, fault) (y == 0 ? (*fault = 1) : IS_MINUS_ONE(y) ? 1 : y)
+// `%` beside `/` compiles to an instruction that Oclgrind lacks.
+#define REMAINDER(x, y) (x - x / y * y)
 
 #if LANES == 1
 #define WHOLE(BITS) BITS
@@ -59,14 +61,19 @@ INLINE ulong integer_power(long base, long exponent) {
     name.whole = (WHOLE(BITS))(*tensor);                   \
   }
 
-kernel void chain(global WHOLE(OUTPUT_BITS) * output, int count, Walk walk PARAMETERS) {
+// Aligned, so that it is stored at once. Oclgrind cannot follow a vector that is built lane by lane.
+typedef struct __attribute__((aligned(LANES * sizeof(OUTPUT_BITS)))) {
+  OUTPUT_BITS lane[LANES];
+} Results;
+
+kernel void chain(global Results* output, int count, Walk walk PARAMETERS) {
   if (get_global_id(0) >= count) return;
   const Axes position = position_of(walk, get_global_id(0));
   READ_INPUTS
-  LANES_OF(OUTPUT_BITS) results;
+  Results results;
   UNROLLED for (int lane = 0; lane < LANES; ++lane) {
     COMPUTE
     results.lane[lane] = RESULT;
   }
-  output[get_global_id(0)] = results.whole;
+  output[get_global_id(0)] = results;
 }

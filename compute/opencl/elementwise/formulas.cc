@@ -114,7 +114,7 @@ std::string_view IntegerFormula(ops::Binary::Function function) {
     case kDiv: return "IS_MINUS_ONE($y) ? -($U)$x : ($U)($x / SAFE_DIVISOR($y, fault))";
     case kPow: return "integer_power($x, $y)";
     case kPRelu: return "$x < 0 ? ($U)$x * ($U)$y : ($U)$x";
-    case kMod: case kFmod: return "$x % SAFE_DIVISOR($y, fault)";
+    case kMod: case kFmod: return "REMAINDER($x, SAFE_DIVISOR($y, fault))";
     case kAnd: return "$x & $y";
     case kOr: return "$x | $y";
     case kXor: return "$x ^ $y";
