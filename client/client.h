@@ -6,6 +6,7 @@
 //                           client.Infer({.model = "lenet", .inputs = {{"image", image}}}));
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <filesystem>
 #include <map>
@@ -31,6 +32,8 @@ class Client {
     std::vector<std::string> outputs;
     // Echoed in the response.
     std::string id;
+    // If positive, `Infer` gives up after this long with DEADLINE_EXCEEDED. Streams ignore it.
+    std::chrono::duration<double> deadline{};
   };
 
   struct Response {

@@ -88,6 +88,11 @@ absl::StatusOr<Client> Client::Connect(const std::string& address) {
 
 absl::StatusOr<Client::Response> Client::Infer(const Request& request) const {
   grpc::ClientContext context;
+  // A longer one is as good as none, and could overflow the clock.
+  if (request.deadline.count() > 0 && request.deadline < std::chrono::years(1)) {
+    context.set_deadline(std::chrono::system_clock::now() +
+                         std::chrono::ceil<std::chrono::microseconds>(request.deadline));
+  }
   inference::ModelInferResponse response;
   SENNIT_RETURN_IF_ERROR(
       FromGrpc(connection_->inference->ModelInfer(&context, Encode(request), &response)));

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <vector>
@@ -28,6 +29,8 @@ struct InferRequest {
   std::chrono::microseconds queue_timeout{};
   // Asking it to stop fails the request with CANCELLED, and drops its work that has not started.
   std::stop_token cancel;
+  // When the caller will cancel it. Under overload it gives way if it cannot be answered by then.
+  std::optional<std::chrono::steady_clock::time_point> needed_by;
 };
 
 // Sums over the partitions that a request went through.

@@ -176,6 +176,10 @@ void Dispatcher::FinishBatch(int worker, BatchId batch, absl::StatusOr<RunOutput
   if (sender.link.on_device_fault && IsDeviceFault(answer.status())) {
     return RetryOffDevice(sender, task, answer.status(), effects);
   }
+  if (answer.ok() && task.stage + 1 == job.deployment().stages.size()) {
+    const auto time = job.timings().queue + job.timings().compute + answer->compute;
+    models_.at(&job.model()).line.NoteRun(job.pieces(), time);
+  }
   if (!job.wanted()) return;
   const Partition& partition = job.deployment().stages[task.stage].partition;
   if (answer.ok() && answer->outputs.size() != partition.outputs.size()) {

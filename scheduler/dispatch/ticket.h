@@ -41,6 +41,7 @@ class Ticket {
   Rank rank() const { return {request_.priority - 1, arrival_}; }
   // When it gives up, unless it has started.
   std::optional<Clock::time_point> deadline() const;
+  std::optional<Clock::time_point> needed_by() const { return request_.needed_by; }
   bool cancelled() const { return request_.cancel.stop_requested(); }
   // `action` runs on the thread that cancels, and never after `Answer`.
   void OnCancel(std::function<void()> action);

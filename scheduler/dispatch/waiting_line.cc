@@ -3,8 +3,20 @@
 #include <algorithm>
 
 namespace sennit {
+namespace {
+
+// Runs vary, and the answer still has to reach the caller.
+constexpr double kRunTimeMargin = 1.5;
+
+double BytesPerRow(const Ticket& ticket) {
+  return static_cast<double>(std::max<size_t>(ticket.input_bytes(), 1)) /
+         static_cast<double>(ticket.rows());
+}
+
+}  // namespace
 
 void WaitingLine::Add(Piece piece) {
+  if (pieces_.empty()) overloaded_ = false;
   const auto rank = [](const Piece& other) { return other.ticket->rank(); };
   const auto place = std::ranges::upper_bound(pieces_, rank(piece), {}, rank);
   pieces_.insert(place, std::move(piece));
@@ -12,26 +24,27 @@ void WaitingLine::Add(Piece piece) {
 
 void WaitingLine::Remove(const Ticket& ticket) {
   std::erase_if(pieces_, [&](const Piece& piece) { return piece.ticket.get() == &ticket; });
+  if (ticket.needed_by() && ticket.cancelled()) overloaded_ = true;
 }
 
 std::vector<Piece> WaitingLine::TakeBatch(size_t takers, bool for_device) {
-  const Ticket& first = front();
-  const Batching& batching = first.batching();
+  const Batching& batching = front().batching();
   const Batching::Limits& most = for_device ? batching.on_device : batching.on_host;
-  const size_t share = (pieces_.size() + takers - 1) / takers;
-  std::vector<Piece> batch = {pieces_.front()};
-  if (batch.front().rows > most.rows) {
+  const auto [position, share] = ChooseLead((pieces_.size() + takers - 1) / takers, most.rows);
+  const auto lead = pieces_.begin() + static_cast<ptrdiff_t>(position);
+  const Ticket& first = *lead->ticket;
+  std::vector<Piece> batch = {*lead};
+  if (lead->rows > most.rows) {
     batch.front().rows = most.rows;
-    pieces_.front().first_row += most.rows;
-    pieces_.front().rows -= most.rows;
+    lead->first_row += most.rows;
+    lead->rows -= most.rows;
     return batch;
   }
-  pieces_.pop_front();
+  auto next = pieces_.erase(lead);
   if (!first.batches() || batch.front().alone) return batch;
 
   int64_t rows = batch.front().rows;
   size_t bytes = first.input_bytes();
-  auto next = pieces_.begin();
   while (next != pieces_.end() && batch.size() < share && rows < most.rows) {
     const Ticket& other = *next->ticket;
     // Less urgent rows would only delay the batch.
@@ -48,6 +61,38 @@ std::vector<Piece> WaitingLine::TakeBatch(size_t takers, bool for_device) {
     next = pieces_.erase(next);
   }
   return batch;
+}
+
+void WaitingLine::NoteRun(std::span<const Piece> batch, std::chrono::duration<double> time) {
+  double bytes = 0;
+  for (const Piece& piece : batch) {
+    bytes += BytesPerRow(*piece.ticket) * static_cast<double>(piece.rows);
+  }
+  const bool is_first = time_per_byte_.count() == 0;
+  time_per_byte_ += ((time / bytes) - time_per_byte_) / (is_first ? 1 : 4);
+}
+
+// A full batch if any request has time for one, and otherwise a smaller one.
+std::pair<size_t, size_t> WaitingLine::ChooseLead(size_t share, int64_t most_rows) const {
+  if (!overloaded_) return {0, share};
+  const Ticket::Clock::time_point now = Ticket::Clock::now();
+  for (size_t pieces = std::min<size_t>(share, most_rows); pieces > 0; pieces /= 2) {
+    for (size_t i = 0; i < pieces_.size(); ++i) {
+      if (pieces_[i].ticket->rank().first != front().rank().first) break;
+      if (IsInTime(pieces_[i], pieces, most_rows, now)) return {i, pieces};
+    }
+  }
+  return {0, share};
+}
+
+// Supposes that the batch's other pieces are like its first.
+bool WaitingLine::IsInTime(const Piece& lead, size_t pieces, int64_t most_rows,
+                           Ticket::Clock::time_point now) const {
+  const Ticket& ticket = *lead.ticket;
+  if (!ticket.needed_by()) return true;
+  const int64_t room = ticket.batches() ? most_rows / lead.rows : 1;
+  const int64_t rows = lead.rows * std::clamp<int64_t>(room, 1, static_cast<int64_t>(pieces));
+  return time_per_byte_ * BytesPerRow(ticket) * rows * kRunTimeMargin <= *ticket.needed_by() - now;
 }
 
 }  // namespace sennit

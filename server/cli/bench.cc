@@ -26,6 +26,7 @@ std::vector<TableRow> FiguresOf(const LoadOutcome& outcome) {
   add("succeeded", succeeded);
   add("refused", outcome.refused);
   add("failed", outcome.failed);
+  add("late", outcome.late);
   add("unsent", outcome.unsent);
   add("throughput", decimal(static_cast<double>(answered) / seconds));
   add("goodput", decimal(static_cast<double>(succeeded) / seconds));
@@ -73,7 +74,7 @@ absl::StatusOr<std::vector<Client::Request>> RequestsFor(const std::vector<Tenso
 absl::Status Bench(const Client& client, const BenchOptions& options) {
   SENNIT_ASSIGN_OR_RETURN(const Client::ModelDescription model,
                           client.DescribeModel(options.model));
-  SENNIT_ASSIGN_OR_RETURN(const std::vector<Client::Request> requests,
+  SENNIT_ASSIGN_OR_RETURN(std::vector<Client::Request> requests,
                           RequestsFor(model.inputs, options));
   std::atomic<size_t> sent = 0;
   const auto send = [&] { return client.Infer(requests[sent++ % requests.size()]).status(); };
@@ -86,6 +87,9 @@ absl::Status Bench(const Client& client, const BenchOptions& options) {
     }
   }
 
+  for (Client::Request& request : requests) {
+    request.deadline = std::chrono::duration<double>(options.deadline);
+  }
   const LoadOutcome outcome = GenerateLoad(options.load, send);
   options.json ? PrintFiguresAsJson(FiguresOf(outcome)) : PrintTable(FiguresOf(outcome));
   return outcome.first_error;

@@ -13,6 +13,8 @@ struct BenchOptions {
   std::string model;
   InputOptions inputs;
   LoadPlan load;
+  // In seconds, for each timed request. 0 for none.
+  double deadline = 0;
   bool json = false;
 };
 

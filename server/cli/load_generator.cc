@@ -100,6 +100,8 @@ class LoadGenerator {
       outcome_.latencies.push_back(latency);
     } else if (absl::IsResourceExhausted(status)) {
       ++outcome_.refused;
+    } else if (absl::IsDeadlineExceeded(status)) {
+      ++outcome_.late;
     } else {
       ++outcome_.failed;
       outcome_.first_error.Update(status);

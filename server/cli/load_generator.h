@@ -29,6 +29,8 @@ struct LoadOutcome {
   // RESOURCE_EXHAUSTED.
   int64_t refused = 0;
   int64_t failed = 0;
+  // DEADLINE_EXCEEDED.
+  int64_t late = 0;
   // Due before the end, but not begun by then.
   int64_t unsent = 0;
   absl::Status first_error;

@@ -340,6 +340,8 @@ void AddBench(CLI::App& app, Action& chosen) {
       ->type_name("S");
   add_amount("--rate", options->load.rate, 1e6, "Send R requests a second, answered or not")
       ->type_name("R");
+  add_amount("--deadline", options->deadline, 3600, "Give up a request after S seconds")
+      ->type_name("S");
   command
       .add_option("--clients", options->load.clients,
                   "The most requests in flight (default: 1, or 2048 with --rate)")

@@ -1,3 +1,5 @@
+#include <algorithm>
+#include <chrono>
 #include <optional>
 
 #include "server/grpc/infer_calls.h"
@@ -6,6 +8,13 @@
 
 namespace sennit::server {
 namespace {
+
+// One that is over a day away is as good as none.
+std::optional<std::chrono::steady_clock::time_point> DeadlineOf(const grpc::ServerContext& call) {
+  const auto now = std::chrono::system_clock::now();
+  if (call.deadline() > now + std::chrono::days(1)) return std::nullopt;
+  return std::chrono::steady_clock::now() + (std::max(call.deadline(), now) - now);
+}
 
 class InferCall final : public QueuedCall {
  public:
@@ -18,7 +27,7 @@ class InferCall final : public QueuedCall {
   }
 
   void OnStart() override {
-    InferMessage(path_, *request_, response_, ended_.get_token(),
+    InferMessage(path_, *request_, response_, ended_.get_token(), DeadlineOf(context()),
                  [this, hold = shared_from_this()](const absl::Status& status) {
                    writer_.Finish(response_, ToGrpc(status), Then());
                  });

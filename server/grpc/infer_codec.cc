@@ -166,6 +166,7 @@ absl::Status EncodeReply(const Reply& reply, inference::ModelInferResponse& resp
 
 void InferMessage(const RequestPath& path, const ModelInferRequest& request,
                   inference::ModelInferResponse& response, std::stop_token cancel,
+                  std::optional<std::chrono::steady_clock::time_point> needed_by,
                   std::function<void(const absl::Status&)> done) {
   response.set_id(request.id());
   response.set_model_name(request.model_name());
@@ -176,6 +177,7 @@ void InferMessage(const RequestPath& path, const ModelInferRequest& request,
     return;
   }
   decoded->cancel = std::move(cancel);
+  decoded->needed_by = needed_by;
   path.Infer(*decoded, [&response, done = std::move(done)](const absl::StatusOr<Reply>& reply) {
     done(reply.ok() ? EncodeReply(*reply, response) : reply.status());
   });

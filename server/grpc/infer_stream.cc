@@ -89,6 +89,7 @@ class InferStream final : public QueuedCall {
       window_bytes_ += exchange->request_bytes;
     }
     InferMessage(path_, request_, *exchange->reply.mutable_infer_response(), abandon_.get_token(),
+                 std::nullopt,
                  [this, hold = shared_from_this(), exchange](const absl::Status& status) {
                    CompleteReply(status, exchange->reply);
                    Update([&] { exchange->result = status; });

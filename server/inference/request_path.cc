@@ -150,7 +150,8 @@ void RequestPath::Infer(const Request& request, ReplyCallback done) const {
       {.inputs = *std::move(inputs),
        .priority = request.priority,
        .queue_timeout = request.queue_timeout,
-       .cancel = request.cancel},
+       .cancel = request.cancel,
+       .needed_by = request.needed_by},
       [submission = std::move(submission), done = std::move(done)](
           const absl::StatusOr<InferResult>& result) { done(MakeReply(submission, result)); });
 }

@@ -41,6 +41,7 @@ struct Request {
   uint64_t priority = 0;
   std::chrono::microseconds queue_timeout{};
   std::stop_token cancel;
+  std::optional<std::chrono::steady_clock::time_point> needed_by;
 };
 
 struct Reply {

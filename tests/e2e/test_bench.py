@@ -11,7 +11,7 @@ import networks
 import numpy as np
 import pytest
 from bench.serving_peers import echo_server
-from harness import PENDING, REFUSALS, SUCCESSES, sennit, wait_for
+from harness import PENDING, REFUSALS, SUCCESSES, TIMEOUT, sennit, wait_for
 
 
 @pytest.fixture
@@ -66,6 +66,13 @@ def test_an_open_loop_reaches_refusals(own_server):
     assert figures["refused"] == own_server.metrics()[REFUSALS]
     assert figures["succeeded"] + figures["refused"] + figures["unsent"] == 4500
     assert figures["goodput"] < figures["throughput"]
+
+
+def test_requests_past_their_deadline_are_late_and_not_failed(own_server):
+    with stalled_bench(own_server, "--rate", 50, "--seconds", 1, "--deadline", 0.1) as outcome:
+        figures = outcome.result(TIMEOUT)
+    assert figures["late"] > 0
+    assert figures["succeeded"] + figures["late"] + figures["unsent"] == 50
 
 
 def test_failed_requests_fail_the_command_after_its_figures(own_server):
