@@ -41,6 +41,7 @@ class Rig:
 
     def __init__(self, options, folder):
         self.options, self.folder = options, folder
+        self.warm = set()
 
     def model(self, name):
         return LENET if name == "lenet" else self.options.models / f"{name}.onnx"
@@ -67,15 +68,18 @@ class Rig:
             server.kill()
 
     def bench(self, address, figure, *flags, name="m"):
-        flags = ["--server", address, "--seconds", self.options.seconds, "--json", *flags]
-        return json.loads(sennit("bench", name, *flags).stdout)[figure]
+        """A server's first load is a short one, in which it meets each size of batch."""
+        command = ["bench", name, "--server", address, "--json", *flags, "--seconds"]
+        if (address, name) not in self.warm:
+            self.warm.add((address, name))
+            sennit(*command, self.options.seconds / 4)
+        return json.loads(sennit(*command, self.options.seconds).stdout)[figure]
 
     def goodput(self, address, *flags, name="m"):
         return self.bench(address, "goodput", "--clients", CLIENTS, *flags, name=name)
 
     def report(self, title, unit, ours, peers, best=max):
-        """Each side is a function that measures once. Only `ours` is warmed by a first call."""
-        ours()
+        """Each side is a function that measures once."""
         sides = {"Sennit": ours, **peers}
         rounds = np.array([[side() for side in sides.values()] for _ in range(self.options.rounds)])
         figures = np.median(rounds, axis=0)
@@ -104,6 +108,12 @@ def runs_per_second(model, repeat, processes, *flags):
 
 def images(rows, shape=(3, 224, 224)):
     return np.random.default_rng(0).random((rows, *shape), np.float32)
+
+
+def text(rows, length):
+    ones = np.ones((rows, length), np.int64)
+    ids = np.random.default_rng(length).integers(1000, 20000, ones.shape)
+    return {"input_ids": ids, "attention_mask": ones, "token_type_ids": ones}
 
 
 def round_trip(rig):
@@ -148,14 +158,12 @@ def throughput(rig):
 def mixed_lengths(rig):
     model = rig.model("minilm")
 
-    def text(rows, length):
-        ones = np.ones((rows, length), np.int64)
-        ids = np.random.default_rng(length).integers(1000, 20000, ones.shape)
-        return rig.input_flags({"input_ids": ids, "attention_mask": ones, "token_type_ids": ones})
+    def text_flags(rows, length):
+        return rig.input_flags(text(rows, length))
 
     def in_process(rows):
         return rows * statistics.harmonic_mean(
-            runs_per_second(model, 1600 // (rows * length), len(CORES), *text(rows, length))
+            runs_per_second(model, 1600 // (rows * length), len(CORES), *text_flags(rows, length))
             for length in LENGTHS
         )
 
@@ -164,7 +172,7 @@ def mixed_lengths(rig):
         f"In-process, {len(CORES)} at a time, batch {rows}": partial(in_process, rows)
         for rows in [1, CLIENTS // len(LENGTHS)]
     }
-    requests = [flag for length in LENGTHS for flag in text(1, length)]
+    requests = [flag for length in LENGTHS for flag in text_flags(1, length)]
     with rig.serve(model.read_bytes()) as server:
         title = f"MiniLM, {LENGTHS[0]} to {LENGTHS[-1]} tokens, {CLIENTS} clients"
         rig.report(title, "/s", partial(rig.goodput, server.address, *requests), peers)
@@ -177,23 +185,23 @@ def partitions(rig):
         rig.serve(model, "--workers", 1, "--threads", 1) as one,
     ):
         assert len(two.explain("m")["partitions"]) == 2
-        rig.goodput(one.address)
         peers = {"One thread": partial(rig.goodput, one.address)}
         title = f"ResNet-50 in two partitions on two threads, {CLIENTS} clients"
         rig.report(title, "/s", partial(rig.goodput, two.address), peers)
 
 
-def batch_limit(rig):
-    for name in ["resnet50", "mobilenet_v2", "minilm"]:
-        model = rig.model(name).read_bytes()
-        with contextlib.ExitStack() as stack:
-
-            def loaded(*flags, model=model):
-                address = stack.enter_context(rig.serve(model, *flags)).address
-                return partial(rig.bench, address, "goodput", "--clients", 4 * CLIENTS)
-
-            peers = {f"--max-batch-size {n}": loaded("--max-batch-size", n) for n in [1, 4, 32]}
-            rig.report(f"{name}, default batch limit, {4 * CLIENTS} clients", "/s", loaded(), peers)
+def batch_sizes(rig):
+    """What the default batch limit rests on: the rows a second that each size of batch gives."""
+    for name, rows_a_round in [("resnet50", 16), ("mobilenet_v2", 64), ("minilm", 32)]:
+        print(f"{name} in-process, rows a second by batch size")
+        for processes in [len(CORES), 1]:
+            figures = []
+            for rows in [1, 4, 8, 32]:
+                arrays = text(rows, 128) if name == "minilm" else {"input": images(rows)}
+                flags, repeat = rig.input_flags(arrays), max(1, rows_a_round // rows)
+                rate = rows * runs_per_second(rig.model(name), repeat, processes, *flags)
+                figures.append(f"{rows}: {rate:.1f}")
+            print(f"  {processes} at a time   ", "   ".join(figures), flush=True)
 
 
 def pids(server):
@@ -225,29 +233,40 @@ def watch_rates(server, seconds):
     return np.array(counts) / elapsed
 
 
-def overload(rig):
-    """Read from the server's counters, since the client's figures include the queue's draining."""
-    seconds = rig.options.seconds * rig.options.rounds
+@contextlib.contextmanager
+def on_two_cores(rig):
+    """ResNet-50, with the worker on one core, and the front end and our children on another."""
     with rig.serve(rig.model("resnet50").read_bytes(), "--workers", 1, "--threads", 1) as server:
-        processes = pids(server)
-        for pid, core in zip(processes, CORES[:2], strict=True):
+        for pid, core in zip(pids(server), CORES[:2], strict=True):
             for thread in threads_of(pid):
                 os.sched_setaffinity(int(thread.name), {core})
+        os.sched_setaffinity(0, CORES[:1])
+        try:
+            yield server
+        finally:
+            os.sched_setaffinity(0, CORES)
 
-        @contextlib.contextmanager
-        def load(*flags):
-            command = ["taskset", "-c", CORES[0], SENNIT, "bench", "m", "--server", server.address]
-            with subprocess.Popen(map(str, [*command, "--seconds", 600, *flags])) as generator:
-                try:
-                    yield
-                finally:
-                    generator.kill()
 
-        with load("--clients", CLIENTS):
+@contextlib.contextmanager
+def loaded(server, *flags):
+    command = [SENNIT, "bench", "m", "--server", server.address, "--seconds", 600, *flags]
+    with subprocess.Popen(map(str, command)) as generator:
+        try:
+            yield
+        finally:
+            generator.kill()
+
+
+def overload(rig):
+    """Read from the server's counters, since the client's figures include the queue's draining."""
+    seconds = rig.options.seconds
+    with on_two_cores(rig) as server:
+        processes = pids(server)
+        with loaded(server, "--clients", CLIENTS):
             watch_rates(server, 0.5)
             capacity, _ = watch_rates(server, seconds)
             memory = [memory_mib(processes)]
-        with load("--rate", 10 * capacity):
+        with loaded(server, "--rate", 10 * capacity):
             wait_for(lambda: server.metrics()[REFUSALS])
             memory.append(memory_mib(processes))
             goodput, refused = watch_rates(server, 2 * seconds)
@@ -258,6 +277,16 @@ def overload(rig):
         f"  Memory {memory[0]:.0f} MiB at capacity, {memory[1]:.0f} MiB once the queue is full, "
         f"{memory[2]:.0f} MiB {2 * seconds:.0f} s later"
     )
+
+
+def deadlines(rig):
+    """Only the answers that come in time count."""
+    with on_two_cores(rig) as server:
+        capacity = partial(rig.goodput, server.address)
+        flags = ["--rate", 10 * capacity(), "--deadline", 1]
+        ours = partial(rig.bench, server.address, "goodput", *flags)
+        title = "ResNet-50 on one core, offered 10x its capacity with deadlines of 1 s"
+        rig.report(title, "/s", ours, {f"{CLIENTS} clients, no deadline": capacity})
 
 
 def idle(rig):
@@ -304,10 +333,11 @@ MEASUREMENTS = {
     "mixed-lengths": mixed_lengths,
     "partitions": partitions,
     "overload": overload,
+    "deadlines": deadlines,
     "idle": idle,
     "triton-lenet": partial(against_triton, "lenet"),
     "triton-mobilenet": partial(against_triton, "mobilenet_v2"),
-    "batch-limit": batch_limit,
+    "batch-sizes": batch_sizes,
 }
 
 
