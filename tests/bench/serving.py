@@ -6,114 +6,40 @@ Load comes from `sennit bench`, on this machine. Sennit and its peers take turns
 median over the rounds, and a ratio is the median of the rounds' ratios, with their range.
 """
 
-import argparse
 import contextlib
-import json
 import os
 import re
-import signal
 import statistics
-import subprocess
 import sys
-import tempfile
-import time
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-
-import numpy as np
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "e2e"))
 
 import networks
 import tritonclient.grpc as triton
-from harness import REFUSALS, SENNIT, SUCCESSES, Server, sennit, tensors, wait_for
+from harness import REFUSALS, SUCCESSES, tensors, wait_for
 from serving_peers import echo_server, triton_server
+from serving_rig import (
+    CORES,
+    cpu_seconds,
+    images,
+    loaded,
+    measure,
+    options_parser,
+    pids,
+    run_ms,
+    runs_per_second,
+    steady_rates,
+    text,
+)
 
-CORES = sorted(os.sched_getaffinity(0))
 CLIENTS = 16
 LENGTHS = range(16, 129, 16)
-LENET = SENNIT.parents[1] / "models/lenet/1/model.onnx"
 
 
-class Rig:
-    """The options, and a scratch folder."""
-
-    def __init__(self, options, folder):
-        self.options, self.folder = options, folder
-        self.warm = set()
-
-    def model(self, name):
-        return LENET if name == "lenet" else self.options.models / f"{name}.onnx"
-
-    def new_folder(self):
-        return Path(tempfile.mkdtemp(dir=self.folder))
-
-    def input_flags(self, arrays):
-        folder = self.new_folder()
-        for name, array in arrays.items():
-            np.save(folder / f"{name}.npy", array)
-        return [f"--input={name}={folder / name}.npy" for name in arrays]
-
-    @contextlib.contextmanager
-    def serve(self, model, *flags, names=("m",)):
-        repository = self.new_folder()
-        for name in names:
-            networks.store(repository, name, model)
-        server = Server(repository, repository.with_suffix(".log"), *flags)
-        try:
-            server.connect()
-            yield server
-        finally:
-            server.kill()
-
-    def bench(self, address, figure, *flags, name="m"):
-        """A server's first load is a short one, in which it meets each size of batch."""
-        command = ["bench", name, "--server", address, "--json", *flags, "--seconds"]
-        if (address, name) not in self.warm:
-            self.warm.add((address, name))
-            sennit(*command, self.options.seconds / 4)
-        return json.loads(sennit(*command, self.options.seconds).stdout)[figure]
-
-    def goodput(self, address, *flags, name="m"):
-        return self.bench(address, "goodput", "--clients", CLIENTS, *flags, name=name)
-
-    def report(self, title, unit, ours, peers, best=max):
-        """Each side is a function that measures once."""
-        sides = {"Sennit": ours, **peers}
-        rounds = np.array([[side() for side in sides.values()] for _ in range(self.options.rounds)])
-        figures = np.median(rounds, axis=0)
-        print(title)
-        for name, figure, column in zip(sides, figures, rounds.T, strict=True):
-            line = f"  {name:52}{figure:10.5g} {unit}"
-            if name != "Sennit":
-                ratios = rounds[:, 0] / column
-                line += f"  {np.median(ratios):.2f}x ({ratios.min():.2f} to {ratios.max():.2f})"
-                line += "  best peer" * bool(len(peers) > 1 and figure == best(figures[1:]))
-            print(line, flush=True)
-
-
-def run_ms(model, repeat, *flags):
-    """The executor's median time, with no scheduler or network."""
-    report = sennit("run", model, "--repeat", repeat, *flags).stdout
-    return float(re.search(r"median ([\d.]+) ms", report)[1])
-
-
-def runs_per_second(model, repeat, processes, *flags):
-    """Of processes that run side by side and divide the cores."""
-    flags = ["--threads", len(CORES) // processes, *flags]
-    with ThreadPoolExecutor(processes) as pool:
-        return sum(pool.map(lambda _: 1000 / run_ms(model, repeat, *flags), range(processes)))
-
-
-def images(rows, shape=(3, 224, 224)):
-    return np.random.default_rng(0).random((rows, *shape), np.float32)
-
-
-def text(rows, length):
-    ones = np.ones((rows, length), np.int64)
-    ids = np.random.default_rng(length).integers(1000, 20000, ones.shape)
-    return {"input_ids": ids, "attention_mask": ones, "token_type_ids": ones}
+def goodput(rig, address, *flags, name="m"):
+    return rig.bench(address, "goodput", "--clients", CLIENTS, *flags, name=name)
 
 
 def round_trip(rig):
@@ -141,17 +67,17 @@ def throughput(rig):
     model = rig.model("resnet50")
 
     def in_process(processes, rows):
-        flags = rig.input_flags({"input": images(rows)})
+        flags = rig.usual_input_flags("resnet50", rows)
         return rows * runs_per_second(model, max(3, 48 // (rows * processes)), processes, *flags)
 
     share = max(1, CLIENTS // len(CORES))
     peers = {
         f"In-process, {processes} at a time, batch {rows}": partial(in_process, processes, rows)
-        for processes, rows in [(len(CORES), 1), (len(CORES), share)]
+        for processes, rows in [(len(CORES), 1), (len(CORES), share), (1, CLIENTS)]
     }
     with rig.serve(model.read_bytes()) as server:
         rig.report(
-            f"ResNet-50, {CLIENTS} clients", "/s", partial(rig.goodput, server.address), peers
+            f"ResNet-50, {CLIENTS} clients", "/s", partial(goodput, rig, server.address), peers
         )
 
 
@@ -175,7 +101,7 @@ def mixed_lengths(rig):
     requests = [flag for length in LENGTHS for flag in text_flags(1, length)]
     with rig.serve(model.read_bytes()) as server:
         title = f"MiniLM, {LENGTHS[0]} to {LENGTHS[-1]} tokens, {CLIENTS} clients"
-        rig.report(title, "/s", partial(rig.goodput, server.address, *requests), peers)
+        rig.report(title, "/s", partial(goodput, rig, server.address, *requests), peers)
 
 
 def partitions(rig):
@@ -185,9 +111,9 @@ def partitions(rig):
         rig.serve(model, "--workers", 1, "--threads", 1) as one,
     ):
         assert len(two.explain("m")["partitions"]) == 2
-        peers = {"One thread": partial(rig.goodput, one.address)}
+        peers = {"One thread": partial(goodput, rig, one.address)}
         title = f"ResNet-50 in two partitions on two threads, {CLIENTS} clients"
-        rig.report(title, "/s", partial(rig.goodput, two.address), peers)
+        rig.report(title, "/s", partial(goodput, rig, two.address), peers)
 
 
 def batch_sizes(rig):
@@ -197,15 +123,10 @@ def batch_sizes(rig):
         for processes in [len(CORES), 1]:
             figures = []
             for rows in [1, 4, 8, 32]:
-                arrays = text(rows, 128) if name == "minilm" else {"input": images(rows)}
-                flags, repeat = rig.input_flags(arrays), max(1, rows_a_round // rows)
+                flags, repeat = rig.usual_input_flags(name, rows), max(1, rows_a_round // rows)
                 rate = rows * runs_per_second(rig.model(name), repeat, processes, *flags)
                 figures.append(f"{rows}: {rate:.1f}")
             print(f"  {processes} at a time   ", "   ".join(figures), flush=True)
-
-
-def pids(server):
-    return [server.process.pid, *(worker["pid"] for worker in server.workers())]
 
 
 def threads_of(pid):
@@ -216,21 +137,6 @@ def memory_mib(processes):
     """A shared page counts once."""
     rollups = (Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in processes)
     return sum(int(re.search(r"Pss:\s*(\d+)", text)[1]) for text in rollups) / 1024
-
-
-def watch_rates(server, seconds):
-    """Good answers and refusals a second, from the end of one batch to the end of a later one."""
-
-    def after_batch():
-        before = server.metrics()[SUCCESSES]
-        wait_for(lambda: server.metrics()[SUCCESSES] > before)
-        now, metrics = time.monotonic(), server.metrics()
-        return np.array([now, metrics[SUCCESSES], metrics[REFUSALS]])
-
-    start = after_batch()
-    time.sleep(seconds)
-    elapsed, *counts = after_batch() - start
-    return np.array(counts) / elapsed
 
 
 @contextlib.contextmanager
@@ -247,32 +153,27 @@ def on_two_cores(rig):
             os.sched_setaffinity(0, CORES)
 
 
-@contextlib.contextmanager
-def loaded(server, *flags):
-    command = [SENNIT, "bench", "m", "--server", server.address, "--seconds", 600, *flags]
-    with subprocess.Popen(map(str, command)) as generator:
-        try:
-            yield
-        finally:
-            generator.kill()
-
-
 def overload(rig):
     """Read from the server's counters, since the client's figures include the queue's draining."""
     seconds = rig.options.seconds
     with on_two_cores(rig) as server:
         processes = pids(server)
+
+        def counts():
+            metrics = server.metrics()
+            return metrics[SUCCESSES], metrics[REFUSALS]
+
         with loaded(server, "--clients", CLIENTS):
-            watch_rates(server, 0.5)
-            capacity, _ = watch_rates(server, seconds)
+            wait_for(lambda: server.metrics()[SUCCESSES] > CLIENTS)
+            capacity, _ = steady_rates(counts, seconds)
             memory = [memory_mib(processes)]
         with loaded(server, "--rate", 10 * capacity):
             wait_for(lambda: server.metrics()[REFUSALS])
             memory.append(memory_mib(processes))
-            goodput, refused = watch_rates(server, 2 * seconds)
+            answered, refused = steady_rates(counts, 2 * seconds)
             memory.append(memory_mib(processes))
-    print(f"ResNet-50 on one core, offered {(goodput + refused) / capacity:.1f}x its capacity")
-    print(f"  Goodput {goodput:.1f}/s of {capacity:.1f}/s: {goodput / capacity:.0%}")
+    print(f"ResNet-50 on one core, offered {(answered + refused) / capacity:.1f}x its capacity")
+    print(f"  Goodput {answered:.1f}/s of {capacity:.1f}/s: {answered / capacity:.0%}")
     print(
         f"  Memory {memory[0]:.0f} MiB at capacity, {memory[1]:.0f} MiB once the queue is full, "
         f"{memory[2]:.0f} MiB {2 * seconds:.0f} s later"
@@ -282,7 +183,7 @@ def overload(rig):
 def deadlines(rig):
     """Only the answers that come in time count."""
     with on_two_cores(rig) as server:
-        capacity = partial(rig.goodput, server.address)
+        capacity = partial(goodput, rig, server.address)
         flags = ["--rate", 10 * capacity(), "--deadline", 1]
         ours = partial(rig.bench, server.address, "goodput", *flags)
         title = "ResNet-50 on one core, offered 10x its capacity with deadlines of 1 s"
@@ -294,12 +195,9 @@ def idle(rig):
     with rig.serve(rig.model("mobilenet_v2").read_bytes(), names=names) as server:
         for name in names:
             server.infer(name, output="logits", input=images(1))
-        # The ids that clock_getcpuclockid(3) would give.
-        clocks = [(~pid << 3) | 2 for pid in pids(server)]
-        start, used = time.monotonic(), -sum(map(time.clock_gettime, clocks))
-        time.sleep(10)
-        used += sum(map(time.clock_gettime, clocks))
-        print(f"Ten idle models: {used / (time.monotonic() - start):.2%} of a core")
+        processes = pids(server)
+        [cores] = steady_rates(lambda: [cpu_seconds(processes)], 10)
+        print(f"Ten idle models: {cores:.2%} of a core")
 
 
 def against_triton(name, rig):
@@ -322,8 +220,8 @@ def against_triton(name, rig):
             ours = server.infer("m", output.name, **arrays)
             networks.assert_close(ours, theirs.as_numpy(output.name))
             label = f"Triton, {instances} instance(s) of {threads} thread(s), batches to {rows}"
-            peers[label] = partial(rig.goodput, address, name=key)
-        rig.report(f"{name}, {CLIENTS} clients", "/s", partial(rig.goodput, server.address), peers)
+            peers[label] = partial(goodput, rig, address, name=key)
+        rig.report(f"{name}, {CLIENTS} clients", "/s", partial(goodput, rig, server.address), peers)
 
 
 MEASUREMENTS = {
@@ -341,33 +239,10 @@ MEASUREMENTS = {
 }
 
 
-def main():
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument(
-        "names", nargs="*", metavar="NAME", help=f"all of {', '.join(MEASUREMENTS)}"
-    )
-    parser.add_argument(
-        "--models",
-        type=Path,
-        default=SENNIT.parents[1] / "exported",
-        help="resnet50, mobilenet_v2 and minilm, from tests/models/export.py",
-    )
+if __name__ == "__main__":
+    parser = options_parser(__doc__, MEASUREMENTS, seconds=4)
     parser.add_argument(
         "--triton", type=Path, help="a virtual environment with nvidia-pytriton and onnxruntime"
     )
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--seconds", type=float, default=3, help="of load in a round")
-    options = parser.parse_args()
-    if unknown := set(options.names) - set(MEASUREMENTS):
-        parser.error(f"no such measurement: {', '.join(sorted(unknown))}")
-    # So that the servers are stopped.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with tempfile.TemporaryDirectory() as folder:
-        for name in options.names or MEASUREMENTS:
-            MEASUREMENTS[name](Rig(options, Path(folder)))
-
-
-if __name__ == "__main__":
-    main()
+    measure(parser, MEASUREMENTS)

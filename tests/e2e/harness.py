@@ -1,4 +1,7 @@
-"""Real `sennit` processes on free loopback ports."""
+"""Real `sennit` processes on free loopback ports.
+
+tritonclient is imported where it is used, so that benchmarks run on machines that lack it.
+"""
 
 import json
 import os
@@ -7,11 +10,10 @@ import signal
 import subprocess
 import time
 import urllib.request
+from functools import cached_property
 from pathlib import Path
 
 import pytest
-import tritonclient.grpc as triton
-from tritonclient.utils import np_to_triton_dtype
 
 ROOT = Path(__file__).resolve().parents[2]
 SENNIT = Path(os.environ.get("SENNIT_BIN", ROOT / "build/bin/sennit")).resolve()
@@ -47,10 +49,11 @@ def outside_data(path):
 
 
 def tensors(**arrays):
+    from tritonclient.grpc import InferInput
+    from tritonclient.utils import np_to_triton_dtype
+
     return [
-        triton.InferInput(name, array.shape, np_to_triton_dtype(array.dtype)).set_data_from_numpy(
-            array
-        )
+        InferInput(name, array.shape, np_to_triton_dtype(array.dtype)).set_data_from_numpy(array)
         for name, array in arrays.items()
     ]
 
@@ -76,7 +79,13 @@ class Server:
         assert self.process.poll() is None, self.log
         self.address = re.search(r"gRPC on (\S+)", self.log)[1]
         self.metrics_url = re.search(r"metrics are at (\S+)", self.log)[1]
-        self.client = triton.InferenceServerClient(self.address)
+
+    def new_client(self):
+        from tritonclient.grpc import InferenceServerClient
+
+        return InferenceServerClient(self.address)
+
+    client = cached_property(new_client)
 
     @property
     def log(self):
@@ -92,7 +101,7 @@ class Server:
     def stream(self, model, requests):
         """Sends every request without waiting, and gives a (result, error) pair for each."""
         replies = []
-        with triton.InferenceServerClient(self.address) as client:
+        with self.new_client() as client:
             client.start_stream(lambda result, error: replies.append((result, error)), TIMEOUT)
             for number, arrays in enumerate(requests):
                 client.async_stream_infer(model, tensors(**arrays), request_id=str(number))
