@@ -68,6 +68,9 @@ class Observer {
   virtual void OnNoDevice(const absl::Status& /*cause*/) {}
   // It goes on without that device: on another, or else on the CPU.
   virtual void OnModelLeftDevice(std::string_view /*model*/, const absl::Status& /*cause*/) {}
+  // The model goes on without that worker, if it can.
+  virtual void OnModelRefused(std::string_view /*model*/, int /*worker*/,
+                              const absl::Status& /*cause*/) {}
   // OK: a loaded model can run again. An error: a part of it has no worker, and none can take it.
   virtual void OnModelAvailability(std::string_view /*model*/, const absl::Status& /*status*/) {}
   // `Scheduler::ready` may have changed.

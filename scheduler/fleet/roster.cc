@@ -130,6 +130,7 @@ RollCall Roster::Call() const {
                               .backend = standing.info.backend,
                               .memory_bytes = standing.memory_bytes,
                               .ready = standing.info.state == WorkerState::kReady,
+                              .remote = !entry.address.empty(),
                               .device_number = entry.supervisor->device_number()});
     } else if (!standing.last_loss.ok()) {
       roll.absence = absl::StrFormat("worker %d: %s", id, standing.last_loss.message());

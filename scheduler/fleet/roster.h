@@ -25,6 +25,7 @@ struct Member {
   size_t memory_bytes = 0;
   // Not while a local worker restarts.
   bool ready = false;
+  bool remote = false;
   // Of a local worker's device.
   std::optional<int> device_number;
 };

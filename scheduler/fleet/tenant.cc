@@ -89,6 +89,9 @@ void Tenant::NoteFailure(const Member& member, const absl::Status& error, Observ
   }
   if (member.on_device() && options_.backend == Target::kAny) {
     LeaveDevice(error, observer);
+  } else if (loaded() || (member.remote && absl::IsResourceExhausted(error))) {
+    // Other front ends may have filled this worker, and left room on the rest.
+    if (!trouble_since_) observer.OnModelRefused(queued_.name, member.id, error);
   } else {
     fatal_refusal_ = error;
   }
@@ -148,7 +151,10 @@ absl::Status Tenant::Arrange(const Surroundings& around) {
   if (absl::IsResourceExhausted(cut) && GiveUpDevices(members, cut, around.observer)) {
     return Arrange(around);
   }
-  return adjusted ? absl::OkStatus() : cut;
+  if (adjusted) return absl::OkStatus();
+  if (!absl::IsResourceExhausted(cut) || refused_.empty()) return cut;
+  return Error(cut.code(), "%s; %d more refused it: %s", cut.message(), refused_.size(),
+               refusal_.message());
 }
 
 // Asks one worker of each backend, a ready one if there is any. A device's comes first, and the

@@ -38,7 +38,8 @@ class Tenant {
 
   // These five are thread-safe.
   const QueuedModel& queued() const { return queued_; }
-  // Called once. Fails if any worker does, unless it has gone or is a device that can be spared.
+  // Called once. Fails if any worker does, unless it has gone, is remote and full, or is a
+  // device that can be spared.
   absl::Status WaitUntilLoaded() { return first_load_.get_future().get(); }
   std::vector<PartitionInfo> partitions() const;
   void GiveNotice() { leaving_ = true; }

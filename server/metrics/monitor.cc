@@ -45,6 +45,10 @@ void Monitor::OnModelLeftDevice(std::string_view model, const absl::Status& caus
   LogWarning(absl::StrFormat("'%s' goes on without an OpenCL device: %s", model, cause.message()));
 }
 
+void Monitor::OnModelRefused(std::string_view model, int worker, const absl::Status& cause) {
+  LogWarning(absl::StrFormat("worker %d refused '%s': %s", worker, model, cause.message()));
+}
+
 void Monitor::OnModelAvailability(std::string_view model, const absl::Status& status) {
   if (status.ok()) return LogInfo(absl::StrFormat("'%s' can run again", model));
   LogWarning(absl::StrFormat("'%s' cannot run: %s", model, status.message()));

@@ -37,6 +37,7 @@ class Monitor final : public Observer {
   void OnLookupFailed(const absl::Status& cause) override;
   void OnNoDevice(const absl::Status& cause) override;
   void OnModelLeftDevice(std::string_view model, const absl::Status& cause) override;
+  void OnModelRefused(std::string_view model, int worker, const absl::Status& cause) override;
   void OnModelAvailability(std::string_view model, const absl::Status& status) override;
   void OnReadinessChange() override;
   void OnBatchDone(const BatchReport& batch) override;

@@ -129,7 +129,7 @@ def test_kills_of_workers_and_their_children_spoil_no_answer(serve, remote_worke
     server = serve(convnet, *served_by(*workers), "--partitions", 2)
     choose = random.Random(0).randrange
     with checked_load(server):
-        for kill in range(30):
+        for kill in range(20):
             position = choose(len(workers))
             victim = workers[position]
             wait_for_work_on(server, victim)

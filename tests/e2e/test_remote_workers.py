@@ -205,6 +205,21 @@ def test_two_front_ends_share_a_worker(serve, remote_worker, tmp_path):
     query(3)
 
 
+def test_a_load_passes_over_a_worker_that_others_have_filled(serve, remote_worker, tmp_path):
+    full, free = (remote_worker("--worker-memory", "52M") for _ in range(2))
+    networks.store(tmp_path / "first", "m", dense(2))
+    file = networks.store(tmp_path / "second", "m", dense(1))
+    serve(tmp_path / "first", *served_by(full))
+    refusal = serve(tmp_path / "second", *served_by(full)).cli("models").stdout
+    assert re.search(r"unavailable.*52\.0 MiB", refusal)
+
+    server = serve(tmp_path / "second", *served_by(full, free))
+    assert re.search(r"worker \d refused 'm': .*52\.0 MiB", server.log)
+    x = np.ones((1, WIDTH), np.float32)
+    [expected] = onnxruntime.InferenceSession(file).run(None, {"x": x})
+    networks.assert_close(server.infer("m", x=x), expected)
+
+
 def test_a_frozen_front_end_gives_its_memory_back(serve, remote_worker, repository):
     networks.store(repository, "m", dense(3))
     worker = remote_worker()
