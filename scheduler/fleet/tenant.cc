@@ -95,6 +95,10 @@ void Tenant::NoteFailure(const Member& member, const absl::Status& error, Observ
   } else {
     fatal_refusal_ = error;
   }
+  NoteRefusal(member, error);
+}
+
+void Tenant::NoteRefusal(const Member& member, const absl::Status& error) {
   refused_.insert(member.term);
   refusal_ = error;
   ask_again_ = Clock::now() + kReloadInterval;

@@ -71,6 +71,7 @@ class Tenant {
 
   bool settled() const;
   void NoteFailure(const Member& member, const absl::Status& error, Observer& observer);
+  void NoteRefusal(const Member& member, const absl::Status& error);
   absl::Status Arrange(const Surroundings& around);
   // Nothing while a worker has yet to answer.
   std::optional<std::vector<BackendSupport>> SurveyBackends(std::span<const Member> members);

@@ -25,7 +25,8 @@ absl::Status Tenant::CheckForDevice(std::span<const Member> members) const {
 
 void Tenant::LeaveDevice(const absl::Status& cause, Observer& observer) {
   device_trouble_ = std::string(cause.message());
-  observer.OnModelLeftDevice(queued_.name, cause);
+  // A model in trouble asks its devices again and again.
+  if (!trouble_since_) observer.OnModelLeftDevice(queued_.name, cause);
 }
 
 bool Tenant::GiveUpDevices(std::span<const Member> members, const absl::Status& cause,
@@ -35,9 +36,8 @@ bool Tenant::GiveUpDevices(std::span<const Member> members, const absl::Status& 
     return false;
   }
   for (const Member& member : members) {
-    if (member.on_device()) refused_.insert(member.term);
+    if (member.on_device()) NoteRefusal(member, cause);
   }
-  refusal_ = cause;
   LeaveDevice(cause, observer);
   return true;
 }

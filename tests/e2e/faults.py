@@ -40,6 +40,11 @@ def state_and_parent(pid):
     return state, int(parent)
 
 
+def cpu_seconds(pid):
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
 def children(parent):
     pids = (int(name) for name in os.listdir("/proc") if name.isdigit())
     return [pid for pid in pids if state_and_parent(pid)[1] == parent]

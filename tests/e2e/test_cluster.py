@@ -3,6 +3,7 @@
 import os
 import random
 import signal
+import time
 
 import grpc
 import networks
@@ -10,7 +11,7 @@ import numpy as np
 import onnxruntime
 import pytest
 from cluster import DIRECT, Cable, HostsFile, health, in_own_network, served_by
-from faults import checked_load, freeze, has_ended, restarts
+from faults import checked_load, cpu_seconds, freeze, has_ended, restarts
 from harness import PENDING, SUCCESSES, TIMEOUT, wait_for
 from test_memory import MIB, WIDTH, dense
 
@@ -251,3 +252,18 @@ def test_a_large_model_follows_the_memory_that_there_is(serve, remote_worker, re
         wait_for_work_on(server, first, *small)
         assert len(placement(server)) == 3
         wait_for_answers(server)
+
+
+def test_a_server_rests_while_a_model_fits_on_no_worker(serve, remote_worker, repository):
+    networks.store(repository, "m", dense(1))
+    small = [remote_worker("--worker-memory", "8M", "--backend", b) for b in ("cpu", "opencl")]
+    large = remote_worker(listen="127.0.0.2:0")
+    server = serve(repository, *served_by(*small, large))
+    wait_for(lambda: list(states(server).values()) == ["ready"] * 3)
+    wait_for_readiness(server, True)
+    drain(large)
+    wait_for(lambda: "'m' cannot run" in server.log)
+    busy, warnings = cpu_seconds(server.process.pid), server.log.count("'m'")
+    time.sleep(1)
+    assert cpu_seconds(server.process.pid) - busy < 0.1
+    assert server.log.count("'m'") == warnings
