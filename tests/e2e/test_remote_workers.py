@@ -59,7 +59,7 @@ def test_refuses_to_listen(flags, reason):
 
 def test_a_taken_port_is_a_clear_error(remote_worker):
     address = remote_worker().address
-    [line] = sennit("worker", "--listen", address, status=1).stderr.splitlines()
+    [line] = sennit("worker", "--backend", "cpu", "--listen", address, status=1).stderr.splitlines()
     assert f"cannot listen on {address}" in line
 
 
@@ -210,10 +210,11 @@ def test_a_load_passes_over_a_worker_that_others_have_filled(serve, remote_worke
     networks.store(tmp_path / "first", "m", dense(2))
     file = networks.store(tmp_path / "second", "m", dense(1))
     serve(tmp_path / "first", *served_by(full))
-    refusal = serve(tmp_path / "second", *served_by(full)).cli("models").stdout
-    assert re.search(r"unavailable.*52\.0 MiB", refusal)
+    refused = serve(tmp_path / "second", *served_by(full))
+    assert re.search(r"cannot load 'm': .*52\.0 MiB", refused.log)
 
     server = serve(tmp_path / "second", *served_by(full, free))
+    wait_for(lambda: server.client.is_model_ready("m"))
     assert re.search(r"worker \d refused 'm': .*52\.0 MiB", server.log)
     x = np.ones((1, WIDTH), np.float32)
     [expected] = onnxruntime.InferenceSession(file).run(None, {"x": x})
@@ -243,11 +244,12 @@ def test_the_listener_outlives_a_crash(serve, remote_worker, doubling):
     assert "restarting the worker process: the worker was killed by SIGABRT" in worker.log
 
 
-def test_a_512_mb_tensor_goes_in_between_workers_and_out(serve, remote_worker, repository):
+def test_a_tensor_too_large_for_one_message_crosses_workers(serve, remote_worker, repository):
     nodes = [helper.make_node("Neg", ["x"], ["t"]), helper.make_node("Floor", ["t"], ["y"])]
     ports = ([networks.port(name, [1, "n"])] for name in "xy")
     networks.store(repository, "m", networks.model(nodes, *ports))
     server = serve(repository, *served_by(remote_worker(), remote_worker()), "--partitions", 2)
     assert len(server.explain("m")["partitions"]) == 2
-    x = np.arange(128 * MIB, dtype=np.float32)[None]
+    # A message between a server and a worker holds at most 64 MiB.
+    x = np.arange(20 * MIB, dtype=np.float32)[None]
     assert np.array_equal(server.infer("m", x=x), np.negative(x, out=x))

@@ -13,9 +13,13 @@ def where(request):
 
 
 @pytest.fixture(scope="module", params=[1, 2, 3], ids=lambda count: f"{count}_partitions")
-def zoo_server(request, where, tmp_path_factory):
+def count(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def zoo_server(where, count, tmp_path_factory):
     repository = tmp_path_factory.mktemp("repository")
-    count = request.param
     with remote_workers(tmp_path_factory) as start_worker, servers(tmp_path_factory) as start:
         workers = ["--workers", count]
         if where == "remote":
@@ -24,8 +28,11 @@ def zoo_server(request, where, tmp_path_factory):
 
 
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
-def test_matches_the_stored_outputs(zoo_server, folder):
+def test_matches_the_stored_outputs(zoo_server, count, folder):
     case = ZooCase(folder)
     zoo_server.cli("deploy", case.file, "--name", folder.name)
+    partitions = zoo_server.explain(folder.name)["partitions"]
+    # Control flow is one node, which is never cut.
+    assert len(partitions) == min(count, sum(len(partition["nodes"]) for partition in partitions))
     result = zoo_server.client.infer(folder.name, tensors(**case.inputs), client_timeout=TIMEOUT)
     case.check([result.as_numpy(name) for name in case.outputs])

@@ -1,4 +1,5 @@
 // The scheduler with real worker processes.
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
@@ -178,6 +179,15 @@ TEST_F(SchedulerTest, GrantsALoneRequestEveryCoreAndDividesThemUnderLoad) {
   EXPECT_THAT(recorder_.Each(&BatchReport::threads), testing::UnorderedElementsAre(5, 3, 2));
 }
 
+TEST_F(SchedulerTest, StagesOverlapAcrossRequests) {
+  const auto model = LoadNegation(2);
+  std::array answers = {Send(*model, kWaitForGate), Send(*model, 1)};
+  Switches::Set("gate", true);
+  for (Answer& answer : answers) EXPECT_TRUE(answer.get().ok());
+  // Cores are divided only among batches that run at once.
+  EXPECT_THAT(recorder_.Each(&BatchReport::threads), ElementsAre(2, 1, 1, 2));
+}
+
 TEST_F(SchedulerTest, RefusesAtOnceWhenFullAndLoadsWhileABatchRuns) {
   options_.max_pending_requests = 2;
   auto model = LoadNegation();
@@ -321,6 +331,15 @@ TEST_F(SchedulerTest, InProcessWorkersReportEachStep) {
   EXPECT_TRUE(Negates(*LoadNegation(2), 3, 4));
   EXPECT_THAT(steps, ElementsAre("Neg0", "Floor1", "Ceil2"));
   EXPECT_EQ(scheduler_->workers()[0].pid, getpid());
+}
+
+TEST(Cores, StayWithinTheAffinity) {
+  const std::jthread confined([] {
+    cpu_set_t one{};
+    CPU_SET(sched_getcpu(), &one);
+    ASSERT_EQ(sched_setaffinity(0, sizeof(one), &one), 0);
+    EXPECT_EQ(AvailableCores(), 1);
+  });
 }
 
 TEST(Cores, TheQuotaIsTheTightestOnTheWayUp) {
