@@ -20,6 +20,8 @@ namespace sennit {
 class Observer;
 class Transport;
 
+inline constexpr std::chrono::seconds kDefaultMaxRunTime{300};
+
 // How to start a child process. All else that it needs arrives over an inherited socket.
 struct Command {
   // The whole of `argv`, as `ps` shows it.
@@ -76,6 +78,8 @@ struct SchedulerOptions {
   Command worker_command = {{"sennit", "worker"}};
   // A worker process that misses ten beats in a row is frozen, and is replaced.
   std::chrono::milliseconds heartbeat_interval{500};
+  // A worker process that spends longer on one batch is taken to hang, and is replaced.
+  std::chrono::milliseconds max_run_time = kDefaultMaxRunTime;
   // Makes the link to each worker. By default that is a process started with `worker_command`.
   std::function<std::unique_ptr<Transport>()> make_transport;
   RemoteOptions remote;

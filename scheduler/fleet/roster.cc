@@ -26,7 +26,8 @@ Roster::Roster(const SchedulerOptions& options, std::span<const WorkerSetup> loc
   auto make_transport = options.make_transport;
   if (!make_transport) {
     make_transport = [command = options.worker_command, interval = options.heartbeat_interval,
-                      regions] { return MakeLocalTransport(command, interval, regions); };
+                      limit = options.max_run_time,
+                      regions] { return MakeLocalTransport(command, interval, limit, regions); };
   }
   for (int id = 0; id < local_workers_; ++id) {
     entries_[id].supervisor = std::make_shared<Supervisor>(
@@ -134,7 +135,9 @@ RollCall Roster::Call() const {
                               .device_number = entry.supervisor->device_number()});
     } else if (!standing.last_loss.ok()) {
       roll.absence = absl::StrFormat("worker %d: %s", id, standing.last_loss.message());
-    } else if (!standing.ever_ready) {
+    } else if (standing.ever_ready) {
+      roll.absence = absl::StrFormat("worker %d has gone", id);
+    } else {
       roll.expecting_until = std::max(roll.expecting_until, entry.added + kFirstWord);
     }
   }

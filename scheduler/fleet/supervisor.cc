@@ -2,15 +2,11 @@
 
 #include <algorithm>
 
+#include "scheduler/restart_pause.h"
+
 namespace sennit {
 namespace {
 
-// The pause before a restart doubles from the first value. It stays short for a worker that does
-// become ready, since requests may be waiting, and starts over after a long life.
-constexpr std::chrono::milliseconds kFirstPause{5};
-constexpr std::chrono::milliseconds kLongestPauseIfReady{200};
-constexpr std::chrono::milliseconds kLongestPause{2000};
-constexpr std::chrono::seconds kLongLife{5};
 // Lives in a row that end before the worker is ready, some 7 s, after which nothing waits for it.
 constexpr int kFailedLivesTolerated = 11;
 
@@ -151,7 +147,7 @@ void Supervisor::EndTerm() {
 }
 
 void Supervisor::Main(const std::stop_token& stop) {
-  std::chrono::milliseconds pause = kFirstPause;
+  RestartPause pause;
   int failed_lives = 0;
   while (!stop.stop_requested()) {
     const auto birth = std::chrono::steady_clock::now();
@@ -170,11 +166,9 @@ void Supervisor::Main(const std::stop_token& stop) {
       FailErrands(absl::UnavailableError(last.last_loss.message()));
     }
 
-    if (std::chrono::steady_clock::now() - birth > kLongLife) pause = kFirstPause;
-    pause = std::min(pause, became_ready ? kLongestPauseIfReady : kLongestPause);
+    const auto life = std::chrono::steady_clock::now() - birth;
     std::unique_lock lock(mutex_);
-    changed_.wait_for(lock, stop, pause, [] { return false; });
-    pause *= 2;
+    changed_.wait_for(lock, stop, pause.After(life, became_ready), [] { return false; });
   }
   FailErrands(absl::UnavailableError("the worker has gone"));
   stopped_ = true;

@@ -27,18 +27,21 @@ void SendHeartbeats(const Channel& channel, std::chrono::milliseconds interval) 
 }
 
 HeartbeatWatch::HeartbeatWatch(Channel channel, int pid, std::chrono::milliseconds interval,
-                               std::function<void()> on_frozen)
+                               std::function<void()> on_beat, std::function<void()> on_frozen)
     : channel_(std::move(channel)),
-      thread_([this, pid, interval, on_frozen = std::move(on_frozen)] {
-        if (WaitUntilFrozen(pid, interval)) on_frozen();
-      }) {}
+      thread_(
+          [this, pid, interval, on_beat = std::move(on_beat), on_frozen = std::move(on_frozen)] {
+            if (WaitUntilFrozen(pid, interval, on_beat)) on_frozen();
+          }) {}
 
-bool HeartbeatWatch::WaitUntilFrozen(int pid, std::chrono::milliseconds interval) {
+bool HeartbeatWatch::WaitUntilFrozen(int pid, std::chrono::milliseconds interval,
+                                     const std::function<void()>& on_beat) {
   wire::Heartbeat beat;
   for (int missed = 0; missed < kMissedBeatsIfFrozen;) {
     if (channel_.WaitForInput(interval)) {
       if (!channel_.Receive(beat).ok()) return false;
       missed = 0;
+      on_beat();
     } else if (!IsStarved(pid)) {
       ++missed;
     }

@@ -20,14 +20,15 @@ class HeartbeatWatch {
  public:
   static constexpr int kMissedBeatsIfFrozen = 10;
 
-  // Calls `on_frozen` at most once, on another thread, and never after the destructor.
+  // Calls back on another thread, and never after the destructor. Nothing follows `on_frozen`.
   HeartbeatWatch(Channel channel, int pid, std::chrono::milliseconds interval,
-                 std::function<void()> on_frozen);
+                 std::function<void()> on_beat, std::function<void()> on_frozen);
   ~HeartbeatWatch() { channel_.HangUp(); }
 
  private:
   // False if the channel closes first.
-  bool WaitUntilFrozen(int pid, std::chrono::milliseconds interval);
+  bool WaitUntilFrozen(int pid, std::chrono::milliseconds interval,
+                       const std::function<void()>& on_beat);
 
   Channel channel_;
   std::jthread thread_;

@@ -26,9 +26,10 @@ std::array<int, 2> FilesOf(const PreparedModel& model) {
 class LocalTransport final : public Transport {
  public:
   LocalTransport(Command command, std::chrono::milliseconds heartbeat_interval,
-                 std::shared_ptr<RegionPool> pool)
+                 std::chrono::milliseconds max_run_time, std::shared_ptr<RegionPool> pool)
       : command_(std::move(command)),
         heartbeat_interval_(heartbeat_interval),
+        max_run_time_(max_run_time),
         pool_(std::move(pool)) {}
 
   absl::StatusOr<WorkerIdentity> Start(const WorkerSetup& setup,
@@ -39,8 +40,9 @@ class LocalTransport final : public Transport {
     SENNIT_ASSIGN_OR_RETURN(process_, ChildProcess::Spawn(command_));
     Channel& control = process_->channel();
     const std::stop_callback interrupt(stop, [&] { control.HangUp(); });
-    watch_.emplace(Channel(std::move(heartbeat_ends.first)), process_->pid(), heartbeat_interval_,
-                   [this] { AbandonFrozenWorker(); });
+    watch_.emplace(
+        Channel(std::move(heartbeat_ends.first)), process_->pid(), heartbeat_interval_,
+        [this] { AgeBatches(); }, [this] { Abandon(Stall::kFrozen); });
 
     wire::ControlRequest request;
     *request.mutable_start() = ToWire(setup);
@@ -119,10 +121,13 @@ class LocalTransport final : public Transport {
   }
 
  private:
+  enum class Stall : uint8_t { kNone, kFrozen, kHung };
   struct SentBatch {
     PartitionId partition = 0;
     // Inputs and spares, kept from the pool while the worker may use them.
     RegionsById regions;
+    // Counted in heartbeats, so that a pause of the whole machine adds nothing.
+    std::chrono::milliseconds age{0};
   };
 
   absl::StatusOr<wire::ControlReply> Call(const wire::ControlRequest& request,
@@ -137,9 +142,18 @@ class LocalTransport final : public Transport {
     return reply;
   }
 
+  void AgeBatches() {
+    const std::lock_guard lock(mutex_);
+    for (auto& [id, batch] : sent_) {
+      // The first beat may have come at once.
+      if (batch.age >= max_run_time_) return Abandon(Stall::kHung);
+      batch.age += heartbeat_interval_;
+    }
+  }
+
   // Wakes every thread that waits for the worker. The one in `Start` or `Serve` then ends it.
-  void AbandonFrozenWorker() {
-    frozen_ = true;
+  void Abandon(Stall stall) {
+    stall_ = stall;
     runs_.HangUp();
     process_->channel().HangUp();
   }
@@ -147,7 +161,14 @@ class LocalTransport final : public Transport {
   WorkerLoss EndWorker() {
     const ProcessExit exit = process_->End();
     process_->channel().HangUp();
-    if (frozen_) return {.cause = absl::UnavailableError("the worker was frozen, and was killed")};
+    if (stall_ == Stall::kFrozen)
+      return {.cause = absl::UnavailableError("the worker was frozen, and was killed")};
+    if (stall_ == Stall::kHung) {
+      return {.cause = Error(absl::StatusCode::kUnavailable,
+                             "the worker was killed when a run passed --max-run-time, %g s",
+                             std::chrono::duration<double>(max_run_time_).count()),
+              .faulted = true};
+    }
     return {.cause = Error(absl::StatusCode::kUnavailable, "the worker %s", exit.Describe()),
             .faulted = exit.faulted()};
   }
@@ -218,12 +239,11 @@ class LocalTransport final : public Transport {
 
   const Command command_;
   const std::chrono::milliseconds heartbeat_interval_;
+  const std::chrono::milliseconds max_run_time_;
   const std::shared_ptr<RegionPool> pool_;
   std::unique_ptr<ChildProcess> process_;
   Channel runs_;
-  std::atomic<bool> frozen_ = false;
-  // Uses the three above.
-  std::optional<HeartbeatWatch> watch_;
+  std::atomic<Stall> stall_ = Stall::kNone;
 
   // Keeps messages whole, and in the order in which they introduce regions. Taken before `mutex_`.
   std::mutex send_mutex_;
@@ -233,14 +253,19 @@ class LocalTransport final : public Transport {
   // The regions that the worker has mapped.
   absl::flat_hash_map<RegionId, std::weak_ptr<const void>> mapped_;
   size_t mapped_at_last_sweep_ = 0;
+
+  // Last, since its thread uses the others.
+  std::optional<HeartbeatWatch> watch_;
 };
 
 }  // namespace
 
 std::unique_ptr<Transport> MakeLocalTransport(Command command,
                                               std::chrono::milliseconds heartbeat_interval,
+                                              std::chrono::milliseconds max_run_time,
                                               std::shared_ptr<RegionPool> pool) {
-  return std::make_unique<LocalTransport>(std::move(command), heartbeat_interval, std::move(pool));
+  return std::make_unique<LocalTransport>(std::move(command), heartbeat_interval, max_run_time,
+                                          std::move(pool));
 }
 
 }  // namespace sennit

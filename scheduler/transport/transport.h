@@ -64,7 +64,7 @@ struct WorkerIdentity {
 
 struct WorkerLoss {
   absl::Status cause;
-  // The worker crashed or was killed for memory, so what it was doing may be to blame.
+  // The worker crashed, hung or was killed for memory, so what it was doing may be to blame.
   bool faulted = false;
   // It left in good order, so nothing counts against any request. From its notice on, `Run` fails
   // with UNAVAILABLE. A batch that crossed the notice is lost with it; all others were answered.

@@ -5,7 +5,6 @@
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
 
-#include <algorithm>
 #include <future>
 #include <random>
 
@@ -15,6 +14,7 @@
 #include "scheduler/cores.h"
 #include "scheduler/devices.h"
 #include "scheduler/prepare/cache_folder.h"
+#include "scheduler/restart_pause.h"
 #include "scheduler/transport/local_transport.h"
 #include "scheduler/transport/tls_credentials.h"
 #include "scheduler/worker/control_call.h"
@@ -25,9 +25,6 @@ namespace {
 
 // Between the listener and its process.
 constexpr std::chrono::milliseconds kProcessHeartbeat{500};
-// Between attempts to start a process. One that was ready is replaced at once.
-constexpr std::chrono::milliseconds kFirstStartPause{10};
-constexpr std::chrono::milliseconds kLongestStartPause{2000};
 constexpr int kLongestHeartbeatMilliseconds = 60'000;
 // Under a memory limit, little shared memory is kept between batches.
 constexpr size_t kIdleBytesIfLimited = size_t{16} << 20;
@@ -177,15 +174,15 @@ class GrpcListener final : public Listener, private wire::Worker::Service {
     if (!worker.ok()) return first_start_.set_value(worker.status());
     Publish(*worker);
     first_start_.set_value(absl::OkStatus());
-    for (std::chrono::milliseconds pause{0};;) {
+    for (RestartPause pause;;) {
+      const auto birth = std::chrono::steady_clock::now();
       const absl::Status cause = worker.ok() ? (*worker)->Serve(stop).cause : worker.status();
       Publish(nullptr);
       if (stop.stop_requested()) return;
       options_.log(absl::StrFormat("restarting the worker process: %s", cause.message()));
-      pause = worker.ok() ? std::chrono::milliseconds(0)
-                          : std::clamp(2 * pause, kFirstStartPause, kLongestStartPause);
+      const auto life = std::chrono::steady_clock::now() - birth;
       std::unique_lock lock(mutex_);
-      changed_.wait_for(lock, stop, pause, [] { return false; });
+      changed_.wait_for(lock, stop, pause.After(life, worker.ok()), [] { return false; });
       lock.unlock();
       worker = StartProcess(stop);
       if (worker.ok()) Publish(*worker);
@@ -193,8 +190,8 @@ class GrpcListener final : public Listener, private wire::Worker::Service {
   }
 
   absl::StatusOr<std::shared_ptr<SharedWorker>> StartProcess(const std::stop_token& stop) const {
-    std::unique_ptr<Transport> transport =
-        MakeLocalTransport(options_.worker_command, kProcessHeartbeat, regions_);
+    std::unique_ptr<Transport> transport = MakeLocalTransport(
+        options_.worker_command, kProcessHeartbeat, options_.max_run_time, regions_);
     SENNIT_ASSIGN_OR_RETURN(const WorkerIdentity identity, transport->Start(setup_, stop));
     wire::Frame::Welcome welcome;
     welcome.set_pid(getpid());

@@ -2,6 +2,7 @@
 // worker process, so that it outlives a crash and can tell the front ends who is to blame.
 #pragma once
 
+#include <chrono>
 #include <filesystem>
 #include <functional>
 #include <memory>
@@ -28,6 +29,8 @@ struct ListenerOptions {
   int threads = 0;
   // For the models of all front ends together. 0: no limit.
   size_t memory_bytes = 0;
+  // As in `SchedulerOptions`.
+  std::chrono::milliseconds max_run_time = kDefaultMaxRunTime;
   // As in `PrepareOptions`.
   std::filesystem::path cache_dir;
   size_t cache_bytes = size_t{8} << 30;

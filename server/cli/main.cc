@@ -156,6 +156,16 @@ void AddWorkerMemoryFlag(CLI::App& command, size_t& bytes) {
       ->type_name("SIZE");
 }
 
+void AddMaxRunTimeFlag(CLI::App& command, std::chrono::milliseconds& limit) {
+  command
+      .add_option_function<int>(
+          "--max-run-time", [&limit](int seconds) { limit = std::chrono::seconds(seconds); },
+          "A worker that spends longer on one batch is replaced")
+      ->type_name("SECONDS")
+      ->default_str(std::to_string(kDefaultMaxRunTime.count()))
+      ->check(Positive());
+}
+
 // Lets SENNIT_GRPC_PORT stand for --grpc-port, and so for every flag that `command` has by now.
 void ReadFlagsFromEnvironment(CLI::App& command) {
   for (CLI::Option* option : command.get_options()) {
@@ -218,6 +228,7 @@ void AddServe(CLI::App& app, Action& chosen) {
           "Cut each model into at most N stages; auto cuts only where it must")
       ->type_name("auto|N");
   AddWorkerMemoryFlag(command, options->scheduler.worker_memory);
+  AddMaxRunTimeFlag(command, options->scheduler.max_run_time);
   ReadFlagsFromEnvironment(command);
   command.callback([&command, &chosen, options] {
     const SchedulerOptions& scheduler = options->scheduler;
@@ -239,6 +250,7 @@ void AddWorker(CLI::App& app, Action& chosen) {
       ->required();
   AddEngineFlags(command, options->backend, options->devices, options->threads, options->cache_dir);
   AddWorkerMemoryFlag(command, options->memory_bytes);
+  AddMaxRunTimeFlag(command, options->max_run_time);
   command.add_option("--tls-cert", options->tls.certificate, "Its certificate, in PEM format")
       ->type_name("FILE");
   command.add_option("--tls-key", options->tls.key, "That certificate's key")->type_name("FILE");

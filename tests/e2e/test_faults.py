@@ -11,6 +11,7 @@ from pathlib import Path
 import networks
 import numpy as np
 import pytest
+from cluster import served_by
 from faults import (
     OWN_PIDS,
     checked_load,
@@ -59,6 +60,29 @@ def test_a_frozen_worker_under_load_is_replaced(serve, convnet):
     wait_for(lambda: len(ready_pids(server) - {victim}) == 2)
     assert "lost worker 0 with 1 batch(es) running: the worker was frozen" in server.log
     assert restarts(server) == 1
+
+
+def long_loop():
+    """Takes as many turns of a loop as its input says."""
+    port = networks.port
+    step = [helper.make_node("Identity", ["go"], ["on"]), helper.make_node("Neg", ["a"], ["b"])]
+    inputs = [port("turn", [], "int64"), port("go", [], "bool"), port("a", [])]
+    body = helper.make_graph(step, "body", inputs, [port("on", [], "bool"), port("b", [])])
+    loop = helper.make_node("Loop", ["x", "", "one"], ["y"], body=body)
+    return networks.model([loop], [port("x", [1], "int64")], [port("y", [])], one=1)
+
+
+@pytest.mark.parametrize("where", ["local", "remote"])
+def test_a_request_that_hangs_workers_fails_alone(serve, remote_worker, repository, where):
+    networks.store(repository, "m", long_loop())
+    flags = ["--max-run-time", 1, "--threads", 1]
+    server = serve(repository, *(flags if where == "local" else served_by(remote_worker(*flags))))
+    with ThreadPoolExecutor(1) as pool:
+        endless = pool.submit(server.infer, "m", x=np.int64([2**62]))
+        wait_for(lambda: server.metrics()[PENDING] == 1)
+        assert server.infer("m", x=np.int64([3])) == -1
+        with pytest.raises(InferenceServerException, match=r"INTERNAL.*--max-run-time, 1 s"):
+            endless.result()
 
 
 def test_a_pause_of_the_whole_server_costs_no_worker(serve, convnet):

@@ -69,7 +69,8 @@ TEST(HeartbeatWatchTest, ASilentProcessIsNotFrozenWhileItWantsACore) {
     while (true) std::this_thread::yield();
   }
   std::atomic<bool> frozen = false;
-  const HeartbeatWatch watch(Channel(std::move(near)), spinner, kBeat, [&] { frozen = true; });
+  const HeartbeatWatch watch(
+      Channel(std::move(near)), spinner, kBeat, [] {}, [&] { frozen = true; });
   std::this_thread::sleep_for(kLongerThanFreezing);
   EXPECT_FALSE(frozen);
   kill(spinner, SIGSTOP);
