@@ -17,6 +17,10 @@ INLINE float multiply(float a, float b) {
   asm("mul.rn.f32 %0, %1, %2;" : "=f"(product) : "f"(a), "f"(b));
   return product;
 }
+INLINE float4 multiply4(float4 a, float4 b) {
+  return (float4)(multiply(a.s0, b.s0), multiply(a.s1, b.s1), multiply(a.s2, b.s2),
+                  multiply(a.s3, b.s3));
+}
 INLINE int add_products(uint a, uint b, int sum) {
   asm("dp4a.s32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b));
   return sum;
@@ -32,20 +36,17 @@ INLINE float divide(float a, float b) {
   const float best = fabs(fma(-other, b, a)) < fabs(remainder) ? other : near;
   return isnormal(near) ? best : rough;
 }
-INLINE float multiply(float a, float b) { return a * b; }
+INLINE float4 multiply4(float4 a, float4 b) { return a * b; }
 // Of four pairs of signed bytes.
 INLINE int add_products(uint a, uint b, int sum) {
-  const int4 products = convert_int4(as_char4(a)) * convert_int4(as_char4(b));
-  return sum + products.s0 + products.s1 + products.s2 + products.s3;
+#pragma unroll
+  for (int shift = 0; shift < 32; shift += 8) sum += (char)(a >> shift) * (char)(b >> shift);
+  return sum;
 }
 #endif
 
 INLINE float4 divide4(float4 a, float4 b) {
   return (float4)(divide(a.s0, b.s0), divide(a.s1, b.s1), divide(a.s2, b.s2), divide(a.s3, b.s3));
-}
-INLINE float4 multiply4(float4 a, float4 b) {
-  return (float4)(multiply(a.s0, b.s0), multiply(a.s1, b.s1), multiply(a.s2, b.s2),
-                  multiply(a.s3, b.s3));
 }
 
 // As `IntegerRange::Quantise`, for a range of 16 bits at most.

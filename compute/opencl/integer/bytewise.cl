@@ -32,8 +32,9 @@ kernel void add(global const uchar* a, global const float* a_scale, global const
 #pragma unroll
     for (int axis = 0; axis < MOST_AXES; ++axis) {
       if (axis >= broadcast.rank) continue;
-      const int4 index = rest % broadcast.extents[axis];
-      rest /= broadcast.extents[axis];
+      const int4 outer = rest / broadcast.extents[axis];
+      const int4 index = rest - outer * broadcast.extents[axis];
+      rest = outer;
       a_at += index * broadcast.a_strides[axis];
       b_at += index * broadcast.b_strides[axis];
     }

@@ -148,14 +148,14 @@ kernel __attribute__((reqd_work_group_size(SIDE * SIDE, 1, 1))) void tiled(
     OPERANDS, Product p, global const int2* batch) {
   local uint4 a_tile[CHUNKS * 4][TILE / 4];
   local uint4 b_tile[CHUNKS * 4][TILE / 4];
-  const int item = get_local_id(0);
+  const uint item = get_local_id(0);
   const int column_tiles = (p.columns + TILE - 1) / TILE;
   const int row_tiles = (p.rows + TILE - 1) / TILE;
   const int tile = get_group_id(0);
   const int band = tile / column_tiles;
   const int product = band / row_tiles;
-  const int first_column = tile % column_tiles * TILE;
-  const int first_row = band % row_tiles * TILE;
+  const int first_column = (tile - band * column_tiles) * TILE;
+  const int first_row = (band - product * row_tiles) * TILE;
   const int group = batch ? 0 : product;
   const int2 matrices = batch ? batch[product] : (int2)(0, group);
 

@@ -12,10 +12,11 @@ typedef JOIN(Q, 4) Integers;
 INLINE int parameter_of(int i, Spread spread) {
   if (spread.length == 1 && spread.block == 0) return 0;
   const int line = i / spread.inner;
-  const int along = line % spread.length;
+  const int outer = line / spread.length;
+  const int along = line - outer * spread.length;
   if (spread.block == 0) return along;
   const int blocks = (spread.length + spread.block - 1) / spread.block;
-  return (line / spread.length * blocks + along / spread.block) * spread.inner + i % spread.inner;
+  return (outer * blocks + along / spread.block - line) * spread.inner + i;
 }
 
 // Elements beyond the end repeat the last.

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "compute/executor/executable.h"
 
@@ -57,6 +58,8 @@ void Trial::ExpectMatches(const std::vector<ValueId>& outputs, std::string_view 
       // A candidate that does not build must not hide behind the next.
       if (!small_device) candidates.resize(1);
     };
+    // Oclgrind forgets all of a buffer beyond what the host last wrote, so none may be reused.
+    if (std::getenv("OCLGRIND_UNINITIALIZED") != nullptr) TrialBackend(small_device)->TrimPools();
     const auto executable = Executable::Create(graph, TrialBackend(small_device), options);
     ASSERT_TRUE(executable.ok()) << executable.status();
     std::string kernels;

@@ -84,11 +84,17 @@ TEST_F(DeviceRuntime, ConcurrentRunsKeepTheirOwnTensors) {
     const auto model = Load(info);
     std::vector<std::jthread> threads;
     for (const float x : {1.0F, 2.0F, 3.0F}) {
-      threads.emplace_back([&, x] {
+      const auto run = [&, x] {
         for (int round = 0; round < 10; ++round) {
           EXPECT_EQ(model->Run(std::array{Filled(x)}).value()[0], Filled((8 * x) + 1));
         }
-      });
+      };
+      // Oclgrind works from one thread only, though OpenCL allows many.
+      if (info.platform == "Oclgrind") {
+        run();
+      } else {
+        threads.emplace_back(run);
+      }
     }
   }
   EXPECT_GT(backend_->pooled_bytes(), 0);

@@ -1,5 +1,7 @@
+#include <dlfcn.h>
 #include <gmock/gmock.h>
 
+#include <cstdlib>
 #include <fstream>
 #include <sstream>
 #include <thread>
@@ -10,6 +12,23 @@
 #include "graph/io/file.h"
 #include "tests/compute/opencl/harness.h"
 #include "tests/support/scratch_folder.h"
+
+// `oclgrind --uninitialized` loses track of a buffer that is filled, so there the tuner's fills,
+// which are of single bytes, become writes.
+// NOLINTNEXTLINE(readability-identifier-naming): it stands in for the driver's function.
+cl_int clEnqueueFillBuffer(cl_command_queue command_queue, cl_mem buffer, const void* pattern,
+                           size_t pattern_size, size_t offset, size_t size,
+                           cl_uint num_events_in_wait_list, const cl_event* event_wait_list,
+                           cl_event* event) {
+  if (std::getenv("OCLGRIND_UNINITIALIZED") == nullptr) {
+    return reinterpret_cast<decltype(&clEnqueueFillBuffer)>(dlsym(RTLD_NEXT, __func__))(
+        command_queue, buffer, pattern, pattern_size, offset, size, num_events_in_wait_list,
+        event_wait_list, event);
+  }
+  const std::string bytes(size, *static_cast<const char*>(pattern));
+  return clEnqueueWriteBuffer(command_queue, buffer, CL_TRUE, offset, size, bytes.data(),
+                              num_events_in_wait_list, event_wait_list, event);
+}
 
 namespace sennit::opencl {
 namespace {
