@@ -68,11 +68,13 @@ std::vector<Blocking> BlockingsByPromise(const KernelRequest& request, const Pro
     return blocking.group_size() > device.largest_group ||
            blocking.LocalBytes(PaddedSize(problem)) > device.local_bytes;
   });
-  // Fewer queries each, if that puts idle compute units to work.
-  const auto finer = std::ranges::find_if(blockings, [](Blocking b) { return b.rows <= 2; });
-  if (finer != blockings.end() &&
-      GroupCount(request, problem, blockings[0]) < device.compute_units) {
-    std::rotate(blockings.begin(), finer, finer + 1);
+  // Fewer queries each, for as long as some compute units would be idle.
+  for (const int64_t rows : {2, 1}) {
+    const auto finer = std::ranges::find(blockings, rows, &Blocking::rows);
+    if (finer != blockings.end() &&
+        GroupCount(request, problem, blockings[0]) < device.compute_units) {
+      std::rotate(blockings.begin(), finer, finer + 1);
+    }
   }
   return blockings;
 }

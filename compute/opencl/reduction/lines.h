@@ -52,8 +52,9 @@ class Lines {
   bool lanes_share_line_;
 };
 
-// Adds a candidate for each spread that is worth trying.
-void ProposeSpreads(std::string_view name, const DeviceInfo& device, Candidates& candidates,
+// Adds a candidate for each spread that is worth trying on `shape`.
+void ProposeSpreads(std::string_view name, const LineShape& shape, const DeviceInfo& device,
+                    Candidates& candidates,
                     const std::function<void(KernelBuilder& builder, Spread spread)>& build);
 
 }  // namespace sennit::opencl::reduction

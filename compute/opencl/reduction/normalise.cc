@@ -143,7 +143,7 @@ void ProposeNormalisation(const KernelRequest& request, const DeviceInfo& device
                           Candidates& candidates) {
   const std::optional<Normalisation> norm = ReadNormalisation(request);
   if (!norm) return;
-  ProposeSpreads(norm->name, device, candidates,
+  ProposeSpreads(norm->name, norm->shape, device, candidates,
                  [&request, &device, norm](KernelBuilder& builder, Spread spread) {
                    BuildNormalisation(builder, request, *norm,
                                       Lines(norm->shape, norm->width, spread, device));

@@ -97,7 +97,7 @@ void BuildReduce(KernelBuilder& builder, const KernelRequest& request, const Red
 
 void ProposePasses(std::string_view name, const KernelRequest& request,
                    const ReduceProblem& problem, const DeviceInfo& device, Candidates& candidates) {
-  ProposeSpreads(name, device, candidates,
+  ProposeSpreads(name, problem.runs[0], device, candidates,
                  [&request, &device, problem](KernelBuilder& builder, Spread spread) {
                    BuildReduce(builder, request, problem, spread, device);
                  });
