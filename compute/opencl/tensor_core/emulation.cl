@@ -4,9 +4,10 @@
 #define UNROLL _Pragma("unroll 1")
 #define RESERVED_CHUNKS (2 * ITEMS)
 
+// The place of an unwanted copy is loaded but must never be multiplied, which NaNs would show.
 INLINE void start_copy(local uint4* memory, uint place, global const uint4* source, bool inside,
                        bool wanted) {
-  if (wanted) memory[place / 16] = inside ? *source : (uint4)0;
+  memory[place / 16] = !wanted ? (uint4)UINT_MAX : inside ? *source : (uint4)0;
 }
 
 INLINE void close_batch(void) {}
@@ -49,7 +50,7 @@ INLINE float multiply_words(uint a, uint b) {
 
 INLINE float4 multiply_add(local uint4* memory, uint4 a, uint2 b, float4 sums) {
   const int lane = get_local_id(0) % 32;
-  local const uint4* posted = post(memory, a, (uint4)(b, 0, 0));
+  local const uint4* posted = post(memory, a, b.xyxy);
   UNROLL for (int word = 0; word < 4; ++word) {
     const uint4 rows = posted[2 * (lane / 4 * 4 + word)];
     const uint4 left = posted[2 * (lane % 4 * 8 + word) + 1];

@@ -157,7 +157,7 @@ INLINE void store_run(global T* tensor, int index, int count, const float2* pair
 #else
   const uint4 run = as_uint4((float4)(pairs[0], pairs[1]));
 #endif
-  if (count > 0) *(global uint4*)(tensor + index) = run;
+  if (count > 0) store4_f32((global float*)(tensor + index), 0, as_float4(run));
 #endif
 }
 
