@@ -17,11 +17,12 @@
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
 typedef half number;
 typedef half4 number4;
-#define TO_NUMBER4 convert_half4
+// Element by element, as NVIDIA's driver, on which this is tested, has no `convert_half4`.
+#define CONVERT4(T, quad) (JOIN(T, 4))((T)(quad).s0, (T)(quad).s1, (T)(quad).s2, (T)(quad).s3)
 #else
 typedef float number;
 typedef float4 number4;
-#define TO_NUMBER4
+#define CONVERT4(T, quad) (quad)
 #endif
 
 #define ITEMS_DOWN (TILE_ROWS / ITEM_ROWS)
@@ -164,7 +165,7 @@ INLINE void stash(const float4* a_quads, const float4* b_quads, uint item, local
   local number* a = (local number*)(buffer + item % DEPTH_QUADS * A_BAND) + item / DEPTH_QUADS;
   UNROLLED for (int i = 0; i < A_LOADS; ++i, a += ITEMS / DEPTH_QUADS) {
     if (!IN_TILE(i, A_QUADS)) continue;
-    const number4 quad = TO_NUMBER4(a_quads[i]);
+    const number4 quad = CONVERT4(number, a_quads[i]);
     a[0] = quad.s0;
     a[TILE_ROWS] = quad.s1;
     a[2 * TILE_ROWS] = quad.s2;
@@ -172,7 +173,7 @@ INLINE void stash(const float4* a_quads, const float4* b_quads, uint item, local
   }
   UNROLLED for (int i = 0; i < B_LOADS; ++i) {
     if (!IN_TILE(i, B_QUADS)) continue;
-    buffer[DEPTH_QUADS * A_BAND + item + i * ITEMS] = TO_NUMBER4(b_quads[i]);
+    buffer[DEPTH_QUADS * A_BAND + item + i * ITEMS] = CONVERT4(number, b_quads[i]);
   }
 }
 
@@ -315,7 +316,7 @@ kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void tiled_product(
       number4 step_sums[ITEM_ROWS][ITEM_QUADS];
       EACH_SUM step_sums[i][j] = 0;
       multiply(buffers + ready + a_start, buffers + ready + b_start, step_sums);
-      EACH_SUM sums[i][j] += convert_float4(step_sums[i][j]);
+      EACH_SUM sums[i][j] += CONVERT4(float, step_sums[i][j]);
 #else
       multiply(buffers + ready + a_start, buffers + ready + b_start, sums);
 #endif

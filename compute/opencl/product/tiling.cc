@@ -9,30 +9,63 @@
 namespace sennit::opencl {
 namespace {
 
+// The costs in this file are in cycles. They are a least-squares fit to an H100's times for 200
+// shapes with every tile and several splits, with the weights not yet in its cache.
 constexpr auto kProductTiles = std::to_array<ProductTile>({
-    {128, 128, 8, 8, 8},
-    {128, 64, 16, 8, 8},
-    {128, 32, 16, 8, 4},
-    {64, 64, 16, 8, 4},
-    {64, 64, 8, 8, 8},
-    {32, 32, 64, 4, 4, 4},
-    {32, 32, 16, 4, 4},
-    {8, 32, 64, 4, 4, 16},
+    {128, 64, 16, 8, 8, 1, 1.55},
+    {64, 128, 16, 8, 8, 1, 1.51},
+    {128, 32, 16, 8, 4, 1, 1.65},
+    {64, 64, 16, 8, 4, 1, 1.55},
+    {32, 64, 32, 8, 4, 2, 1.75},
+    {32, 32, 32, 4, 4, 2, 1.89},
+    {32, 32, 16, 4, 4, 1, 1.99},
+    {16, 32, 64, 4, 4, 8, 2.37},
 });
 // A CPU runs a group's work-items in turn, so it wants few that each do much. One tile for every
 // shape also spares its slow compiler.
-constexpr ProductTile kCpuTile = {32, 32, 32, 8, 8};
-constexpr ProductTile kSmallestTile = {16, 16, 8, 4, 4};
+constexpr ProductTile kCpuTile = {32, 32, 32, 8, 8, 1, 1.5};
+constexpr ProductTile kSmallestTile = {16, 16, 8, 4, 4, 1, 4};
 
+// Of one compute unit.
 constexpr double kLanes = 128;
-constexpr double kLaunchCycles = 4000;
-constexpr double kStepCycles = 700;
-constexpr double kFloatsPerCycle = 2.8;
+constexpr double kRegisters = 65536;
+// The least that a launch adds to those around it.
+constexpr double kLaunchCycles = 6000;
+// A group waits this long for each step's operands, and then for its output to leave.
+constexpr double kStepLatency = 740;
+constexpr double kLastLatency = 1000;
+// The share of a work-item's cycles that cannot hide its own group's waits.
+constexpr double kExposedShare = 0.5;
+// For a work-item to finish a sum, and to find a quad of a window, whole or element by element.
+constexpr double kFinishCycles = 20;
+constexpr double kWideWindowCycles = 9;
+constexpr double kNarrowWindowCycles = 70;
+// Floats that each unit moves in a cycle, if they are in memory or have just been written.
+constexpr double kMemoryRate = 2.5;
+constexpr double kCacheRate = 4.4;
+// Mali and Intel GPUs have too few registers for more sums, and nothing tells a device's number.
+constexpr int kMostPortableSums = 32;
+constexpr double kSpillSlowdown = 2;
 
 size_t LocalBytes(const ProductTile& tile) {
   const int buffers = 2 * ((tile.depth * (tile.rows + tile.columns + 1)) + 32);
   const int sums = tile.slices > 1 ? tile.slices * tile.rows * tile.columns : 0;
   return std::max(buffers, sums) * sizeof(float);
+}
+
+// For one work-item's instructions, from start to end.
+double ItemCycles(const ProductProblem& problem, const ProductTiling& tiling,
+                  const DeviceInfo& device) {
+  const ProductTile& tile = tiling.tile;
+  double per_depth = tile.cycles_per_product * tile.item_sums() / tile.slices;
+  if (device.is_gpu && device.nvidia_capability == 0 && tile.item_sums() > kMostPortableSums) {
+    per_depth *= kSpillSlowdown;
+  }
+  if (!problem.is_pointwise()) {
+    const double quads = tile.rows / 4.0 / tile.items();
+    per_depth += quads * (problem.channels % 4 == 0 ? kWideWindowCycles : kNarrowWindowCycles);
+  }
+  return (per_depth * tiling.split_depth) + (kFinishCycles * tile.item_sums());
 }
 
 double EstimateCycles(const ProductProblem& problem, const ProductTiling& tiling,
@@ -41,18 +74,29 @@ double EstimateCycles(const ProductProblem& problem, const ProductTiling& tiling
   const int64_t products = problem.products() * problem.groups;
   const int64_t groups = products * tiling.splits * DivideUp(problem.rows(), tile.rows) *
                          DivideUp(problem.columns, tile.columns);
-  const double per_unit = DivideUp(groups, device.compute_units);
-  const double sums = tile.item_rows * tile.item_columns;
-  const double resident = std::floor(65536 / (tile.items() * (sums + 60)));
-  const double steps = tiling.split_depth / tile.depth;
-  const double item_step = (1.0 * tile.depth / tile.slices * (sums + 12)) + 60;
-  const double item_cycles = (steps * item_step) + (5 * sums) + 200;
-  const double busy = per_unit * tile.items() / kLanes * item_cycles;
-  const double waiting = std::ceil(per_unit / resident) * (steps + 2) * kStepCycles;
+  const double unit_groups = DivideUp(groups, device.compute_units);
+  const double item_cycles = ItemCycles(problem, tiling, device);
+  const double busy = unit_groups * tile.items() / kLanes * item_cycles;
+
+  const double item_registers = 36 + (1.75 * tile.item_sums());
+  const double resident_groups = std::floor(kRegisters / (tile.items() * item_registers));
+  const double waiting =
+      std::ceil(unit_groups / resident_groups) * ((kStepLatency * tiling.split_depth / tile.depth) +
+                                                  kLastLatency + (kExposedShare * item_cycles));
+
+  const double pixels = 1.0 * problem.images * problem.y.input * problem.x.input;
+  const double inputs =
+      products * ((pixels * problem.channels) + (1.0 * problem.depth() * problem.columns));
   const double outputs = 1.0 * products * problem.rows() * problem.columns;
-  const double cycles = kLaunchCycles + std::hypot(busy, waiting);
+  const int tail_passes = problem.residual ? 2 : 1;
+  const double moving = (inputs + (outputs * (tiling.splits > 1 ? tiling.splits : tail_passes))) /
+                        (kMemoryRate * device.compute_units);
+
+  // The three overlap, but not perfectly.
+  const double cycles =
+      kLaunchCycles + std::cbrt(std::pow(busy, 3) + std::pow(waiting, 3) + std::pow(moving, 3));
   if (tiling.splits == 1) return cycles;
-  return cycles + StreamingCycles(outputs * 2 * tiling.splits, device);
+  return cycles + StreamingCycles(outputs * (tiling.splits + tail_passes), device);
 }
 
 ProductTiling MakeTiling(const ProductProblem& problem, const ProductTile& tile, int64_t splits,
@@ -67,8 +111,8 @@ ProductTiling MakeTiling(const ProductProblem& problem, const ProductTile& tile,
 }  // namespace
 
 std::string ProductTiling::name() const {
-  std::string name = absl::StrFormat("%dx%dx%d", tile.rows, tile.columns, tile.depth);
-  if (tile.slices > 1) absl::StrAppendFormat(&name, "/%d", tile.slices);
+  std::string name =
+      absl::StrFormat("%dx%dx%d/%d", tile.rows, tile.columns, tile.depth, tile.slices);
   if (splits > 1) absl::StrAppendFormat(&name, " split %d", splits);
   return name;
 }
@@ -96,7 +140,7 @@ std::vector<ProductTiling> RankTilings(const ProductProblem& problem, const Devi
 }
 
 double StreamingCycles(double floats, const DeviceInfo& device) {
-  return kLaunchCycles + (floats / (kFloatsPerCycle * device.compute_units));
+  return kLaunchCycles + (floats / (kCacheRate * device.compute_units));
 }
 
 }  // namespace sennit::opencl

@@ -9,20 +9,23 @@
 
 namespace sennit::opencl {
 
-// The shape of one group's work; see tiled.cl. All are powers of two.
+// The shape of one group's work; see tiled.cl.
 struct ProductTile {
   int items() const { return rows / item_rows * (columns / item_columns) * slices; }
+  int item_sums() const { return item_rows * item_columns; }
 
   int rows;
   int columns;
   int depth;
   int item_rows;
   int item_columns;
-  int slices = 1;
+  int slices;
+  // What a multiply-add costs a work-item in a busy compute unit, with its share of the loads.
+  double cycles_per_product;
 };
 
 struct ProductTiling {
-  // Such as "32x32/4 split 2", for 4 slices.
+  // Such as "32x64x32/2 split 4": rows, columns, depth and slices, then splits.
   std::string name() const;
 
   ProductTile tile;
