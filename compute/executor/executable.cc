@@ -48,7 +48,7 @@ absl::StatusOr<std::vector<Tensor>> Executable::Run(std::span<const Tensor> inpu
   return outputs;
 }
 
-absl::Status Executable::WarmUp() const { return state_->program->WarmUp(); }
+absl::Status Executable::WarmUp(int64_t rows) const { return state_->program->WarmUp(rows); }
 
 MemoryUse Executable::memory_use() const {
   MemoryUse use{.packed_weight_bytes = state_->model.weights.resident_bytes()};

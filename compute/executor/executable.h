@@ -62,7 +62,8 @@ class Executable {
 
   // Specialises, and so packs weights, for the nominal input shapes (see graph/core/cost.h) without
   // running. A model that does not accept those shapes fails here, and may yet accept others.
-  absl::Status WarmUp() const;
+  // `rows` replaces the nominal size of a free first axis.
+  absl::Status WarmUp(int64_t rows = 1) const;
 
   MemoryUse memory_use() const;
 

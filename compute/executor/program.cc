@@ -59,17 +59,21 @@ bool Program::PlansOutput(size_t index) const {
   });
 }
 
-absl::Status Program::WarmUp() const {
+absl::Status Program::WarmUp(int64_t rows) const {
   const std::vector<TensorInfo> nominal = NominalInputs(graph_);
   const Segment& first = segments_.front();
   std::vector<Tensor> inputs;
   for (const Segment::Input& input : first.inputs) {
     const auto port = std::ranges::find(graph_.inputs, first.values[input.slot], &Port::value);
     const TensorInfo& info = nominal[port - graph_.inputs.begin()];
-    if (input.decides_shape || !info.shape() || !CheckShape(*info.shape()).ok()) {
-      return absl::OkStatus();
+    std::optional<Shape> shape = info.shape();
+    if (input.decides_shape || !shape) return absl::OkStatus();
+    const Dims& declared = *graph_.info(port->value).dims;
+    for (size_t axis = 0; axis < declared.size(); ++axis) {
+      if (!declared[axis].is_number() && (*shape)[axis] == 1) (*shape)[axis] = rows;
     }
-    inputs.push_back(Tensor::Borrow(info.type, *info.shape(), nullptr));
+    if (!CheckShape(*shape).ok()) return absl::OkStatus();
+    inputs.push_back(Tensor::Borrow(info.type, *shape, nullptr));
   }
   return PlanFor(0, inputs).status();
 }

@@ -109,6 +109,17 @@ absl::StatusOr<std::shared_ptr<const Executable>> WorkerHost::Lower(PartitionId 
   return executable;
 }
 
+void WorkerHost::PrepareForBatches(PartitionId id) {
+  // More rows than this fill a GPU, and seldom choose other kernels.
+  constexpr int64_t kMostPreparedRows = 32;
+  // Other kernels may pack the weights again, which a budget has no room for until it is needed.
+  if (!on_device_ || account_) return;
+  const std::shared_ptr<const Executable> executable = Find(id);
+  for (int64_t rows = 2; rows <= kMostPreparedRows; ++rows) {
+    if (!executable->WarmUp(rows).ok()) return;
+  }
+}
+
 void WorkerHost::Unload(PartitionId id) {
   // Held here so that it is freed outside the lock, which a batch may be waiting for.
   std::shared_ptr<const Executable> executable = Find(id);

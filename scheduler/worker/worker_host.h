@@ -25,6 +25,9 @@ class WorkerHost {
   absl::StatusOr<std::vector<std::string>> Survey(const PreparedModel& model) const;
   absl::StatusOr<LoadReport> Load(PartitionId id, const PreparedModel& model,
                                   const Partition& partition);
+  // On a device, builds the programs that small batches of a loaded partition need, so that no
+  // request waits for the compiler because of how it was merged. Best effort.
+  void PrepareForBatches(PartitionId id);
   void Unload(PartitionId id);
 
   // Sets `options.pool` and `options.admit` itself.

@@ -53,6 +53,16 @@ def unknown_operator():
     return model([node], [port("x", [4])], [port("y", [4])])
 
 
+def integer_product(rows, columns):
+    """Sums UINT8 `x` of shape [*rows, 8]. Its OpenCL kernels are few, and quick to build."""
+    weights = numpy_helper.from_array(np.ones((8, columns), np.int8))
+    nodes = [
+        helper.make_node("Constant", [], ["w"], value=weights),
+        helper.make_node("MatMulInteger", ["x", "w"], ["y"]),
+    ]
+    return model(nodes, [port("x", [*rows, 8], "uint8")], [port("y", [*rows, columns], "int32")])
+
+
 def convnet(layers=4):
     """Equal layers of convolution and ReLU over [batch, 16, size, size]."""
     random = np.random.default_rng(0)

@@ -197,6 +197,17 @@ def test_a_device_takes_larger_batches(serve, repository):
         assert server.metrics()[f'nv_inference_exec_count{{model="{name}",version="1"}}'] == runs
 
 
+def test_no_batch_size_waits_for_the_compiler(serve, repository, tmp_path):
+    store(repository, "m", networks.integer_product(["batch", 32], 128))
+    server = serve(repository, *OPENCL, "--cache-dir", tmp_path / "cache", env=POCL)
+    programs = set((tmp_path / "cache/opencl").iterdir())
+    assert len(programs) > 1, "these batches should not all choose one kernel"
+    for rows in range(1, 33):
+        y = server.infer("m", x=np.ones((rows, 32, 8), np.uint8))
+        np.testing.assert_array_equal(y, np.full((rows, 32, 128), 8))
+    assert set((tmp_path / "cache/opencl").iterdir()) == programs
+
+
 @pytest.mark.parametrize(
     ("fault", "message"),
     [

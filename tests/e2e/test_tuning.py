@@ -3,22 +3,12 @@
 import json
 import os
 import re
+from pathlib import Path
 
 import networks
 import numpy as np
-import onnx
 import pytest
 from harness import sennit
-from onnx import helper, numpy_helper
-
-
-def integer_product(rows):
-    """Its kernels are few, and quick to build."""
-    node = helper.make_node("MatMulInteger", ["x", "w"], ["y"])
-    ports = [networks.port("x", [rows, 8], "uint8")], [networks.port("y", [rows, 5], "int32")]
-    model = onnx.load_from_string(networks.model([node], *ports))
-    model.graph.initializer.append(numpy_helper.from_array(np.ones((8, 5), np.int8), "w"))
-    return model
 
 
 @pytest.fixture(autouse=True)
@@ -26,7 +16,7 @@ def scratch_folder_with_a_model(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
     monkeypatch.delenv("SENNIT_TUNING_DIR", raising=False)
-    onnx.save(integer_product("batch"), "model.onnx")
+    Path("model.onnx").write_bytes(networks.integer_product(["batch"], 5))
     np.save("x.npy", np.ones((2, 8), np.uint8))
 
 
@@ -78,5 +68,5 @@ def test_runs_use_what_tuning_stored(tmp_path):
     ],
 )
 def test_tune_names_what_is_wrong(arguments, status, message):
-    onnx.save(integer_product(1), "fixed.onnx")
+    Path("fixed.onnx").write_bytes(networks.integer_product([1], 5))
     assert message in sennit("tune", *arguments, status=status).stderr
