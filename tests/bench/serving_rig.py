@@ -59,11 +59,11 @@ class Rig:
             server.kill()
 
     def bench(self, address, figure, *flags, name="m"):
-        """A server's first load is a short one, in which it meets each size of batch."""
+        """A server's first load is not timed: in it, the workers plan for each size of batch."""
         command = ["bench", name, "--server", address, "--json", *flags, "--seconds"]
         if (address, name) not in self.warm:
             self.warm.add((address, name))
-            sennit(*command, self.options.seconds / 4)
+            sennit(*command, self.options.seconds)
         return json.loads(sennit(*command, self.options.seconds).stdout)[figure]
 
     def report(self, title, unit, ours, peers, best=max):

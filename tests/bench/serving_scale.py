@@ -14,7 +14,7 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "e2e"))
 
-from harness import PENDING, SUCCESSES, sennit, wait_for
+from harness import PENDING, SUCCESSES, wait_for
 from serving_rig import (
     CORES,
     cpu_seconds,
@@ -64,7 +64,6 @@ def rows_per_second(rig, server, connections, clients, *flags):
 
 def device(rig):
     """Host to host: gRPC, shared memory and both transfers are included."""
-    print(sennit("devices").stdout, end="")
     with contextlib.ExitStack() as stack:
 
         def start(name, precision):
