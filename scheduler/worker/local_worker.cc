@@ -2,6 +2,7 @@
 // them, or two for a device. One answers control calls, and the main one sends heartbeats until the
 // scheduler goes.
 #include <algorithm>
+#include <chrono>
 #include <cstdlib>
 #include <mutex>
 #include <thread>
@@ -66,6 +67,12 @@ class BatchServer {
   }
 
  private:
+  using Clock = std::chrono::steady_clock;
+
+  // Waking an idle core can take as long as the rest of a small request, above all in a virtual
+  // machine. So if the last batch came within this time, the worker polls that long for the next.
+  static constexpr std::chrono::microseconds kLongestPoll{300};
+
   struct Batch {
     RunOrder order;
     OutputRegions outputs;
@@ -76,7 +83,13 @@ class BatchServer {
   absl::Status Receive(Batch& batch) {
     const std::lock_guard receiving(receive_mutex_);
     wire::RunRequest request;
+    const Clock::time_point idle_from = Clock::now();
+    while (batches_come_quickly_ && !channel_.WaitForInput({}) &&
+           Clock::now() < idle_from + kLongestPoll) {
+      std::this_thread::yield();
+    }
     SENNIT_ASSIGN_OR_RETURN(std::vector<FileDescriptor> files, channel_.Receive(request));
+    batches_come_quickly_ = Clock::now() < idle_from + kLongestPoll;
     const std::lock_guard lock(mutex_);
     SENNIT_RETURN_IF_ERROR(UpdateRegions(request, std::move(files)));
     for (const RegionId id : request.spare_regions()) batch.outputs.AddSpare(regions_.at(id));
@@ -139,6 +152,8 @@ class BatchServer {
   std::mutex receive_mutex_;
   std::mutex mutex_;
   RegionsById regions_;
+  // Guarded by `receive_mutex_`.
+  bool batches_come_quickly_ = false;
 };
 
 absl::Status Control(WorkerHost& host, const wire::ControlRequest& request,
