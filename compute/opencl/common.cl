@@ -4,6 +4,14 @@
 #define JOIN(a, b) JOIN_EXPANDED(a, b)
 #define INLINE static inline __attribute__((always_inline))
 
+// A kernel's pointer to global memory arrives as a buffer and a byte offset: declare it as
+// `global T* POINTER(name)`, and start the body with `BIND(name)`. Sub-buffers would do the same,
+// but those of an arena overlap, and NVIDIA's driver crashes as it releases such.
+#define POINTER(name) name##_buffer, ulong name##_first_byte
+#define BIND(name)                 \
+  __typeof__(name##_buffer) name = \
+      (__typeof__(name##_buffer))((global char*)name##_buffer + name##_first_byte)
+
 // Types as they lie in memory. `f16` may only be pointed to.
 typedef float f32;
 typedef half f16;

@@ -29,12 +29,11 @@ std::span<const std::byte> ConstantBytes(const Plan& plan, Plan::Address address
 // One run. The lane's blobs are the fault flags, the arena's, and one for each input and output.
 class DeviceRun {
  public:
-  DeviceRun(const Plan& plan, const Bindings& bindings, size_t alignment, Lane& lane)
+  DeviceRun(const Plan& plan, const Bindings& bindings, Lane& lane)
       : plan_(plan),
         bindings_(bindings),
-        alignment_(alignment),
         lane_(lane),
-        flags_(bindings.faulting.size() * alignment) {}
+        flags_(bindings.faulting.size() * kAlignment) {}
 
   absl::Status Enqueue(std::span<const Tensor> inputs, std::span<const Tensor> outputs,
                        int repeats) {
@@ -60,7 +59,7 @@ class DeviceRun {
   absl::Status FirstFault() const {
     const auto raised = std::ranges::find_if(flags_, [](std::byte b) { return b != std::byte{0}; });
     if (raised == flags_.end()) return absl::OkStatus();
-    const Plan::Step& step = *bindings_.faulting[(raised - flags_.begin()) / alignment_];
+    const Plan::Step& step = *bindings_.faulting[(raised - flags_.begin()) / kAlignment];
     return Invalid("%s: %s", Describe(*step.node), KernelOf(step).fault_message);
   }
 
@@ -87,11 +86,6 @@ class DeviceRun {
   static constexpr size_t kFlagBlob = 0;
   static constexpr size_t kFirstArenaBlob = 1;
 
-  struct Place {
-    size_t blob;
-    size_t offset;
-  };
-
   size_t first_input_blob() const { return kFirstArenaBlob + plan_.blob_starts.size(); }
 
   absl::Status Reserve(std::span<const Tensor> inputs, std::span<const Tensor> outputs) {
@@ -110,36 +104,32 @@ class DeviceRun {
     return lane_.Reserve(sizes, transfers);
   }
 
-  // Not for a constant.
-  Place Locate(Plan::Address address) const {
+  Pointer Locate(Plan::Address address) const {
+    if (address.size == 0) return {};
+    if (address.base >= plan_.first_constant_base) {
+      return {bindings_.constants.at({address.base, address.offset, address.size})->memory()};
+    }
     if (address.base != Plan::kArenaBase) {
-      return {first_input_blob() + address.base - Plan::kFirstInputBase, address.offset};
+      return {lane_.blob(first_input_blob() + address.base - Plan::kFirstInputBase),
+              address.offset};
     }
     const auto start = std::ranges::upper_bound(plan_.blob_starts, address.offset) - 1;
-    return {kFirstArenaBlob + (start - plan_.blob_starts.begin()), address.offset - *start};
+    return {lane_.blob(kFirstArenaBlob + (start - plan_.blob_starts.begin())),
+            address.offset - *start};
   }
 
-  absl::StatusOr<cl_mem> MemoryAt(Plan::Address address) {
-    if (address.size == 0) return nullptr;
-    if (address.base >= plan_.first_constant_base) {
-      return bindings_.constants.at({address.base, address.offset, address.size})->memory();
-    }
-    const Place place = Locate(address);
-    return lane_.View(place.blob, place.offset, address.size);
-  }
-
-  absl::StatusOr<cl_mem> Resolve(const Plan::Step& step, const Operand& operand) {
+  Pointer Resolve(const Plan::Step& step, const Operand& operand) const {
     if (const auto* input = std::get_if<Input>(&operand)) {
-      return input->index < step.inputs.size() ? MemoryAt(step.inputs[input->index]) : nullptr;
+      return input->index < step.inputs.size() ? Locate(step.inputs[input->index]) : Pointer();
     }
     if (const auto* output = std::get_if<Output>(&operand)) {
-      return output->index < step.outputs.size() ? MemoryAt(step.outputs[output->index]) : nullptr;
+      return output->index < step.outputs.size() ? Locate(step.outputs[output->index]) : Pointer();
     }
     if (const auto* scratch = std::get_if<Scratch>(&operand)) {
-      return MemoryAt({step.scratch.base, step.scratch.offset + scratch->offset, scratch->size});
+      return Locate({step.scratch.base, step.scratch.offset + scratch->offset, scratch->size});
     }
     const size_t flag = std::ranges::find(bindings_.faulting, &step) - bindings_.faulting.begin();
-    return lane_.View(kFlagBlob, flag * alignment_, sizeof(cl_int));
+    return {lane_.blob(kFlagBlob), flag * kAlignment};
   }
 
   absl::Status EnqueueStep(const Plan::Step& step) {
@@ -159,13 +149,12 @@ class DeviceRun {
       std::ranges::copy(ConstantBytes(plan_, address), target.begin());
       return absl::OkStatus();
     }
-    const Place place = Locate(address);
-    return lane_.Read(lane_.blob(place.blob), place.offset, target);
+    const Pointer source = Locate(address);
+    return lane_.Read(source.buffer, source.first_byte, target);
   }
 
   const Plan& plan_;
   const Bindings& bindings_;
-  const size_t alignment_;
   Lane& lane_;
   std::vector<std::byte> flags_;
   // One for each launch, if the lane profiles.
@@ -192,7 +181,7 @@ class DeviceRunner final : public PlanRunner {
   absl::Status Run(const Plan& plan, std::span<const Tensor> inputs,
                    std::span<const Tensor> outputs, const RunOptions& options) const override {
     SENNIT_ASSIGN_OR_RETURN(std::unique_ptr<Lane> lane, lanes_.Borrow(options.observer != nullptr));
-    DeviceRun run(plan, bindings_, device_.info().alignment, *lane);
+    DeviceRun run(plan, bindings_, *lane);
     absl::Status status = run.Enqueue(inputs, outputs, repeats_);
     status.Update(lane->Finish());
     // A lane that failed is dropped, and its memory with it.

@@ -28,7 +28,7 @@ SharedBuffer KernelBuilder::Upload(std::span<const std::byte> bytes) {
 
 Scratch KernelBuilder::AddScratch(size_t size) {
   size_t& total = kernel_->traits_.scratch_bytes;
-  const Scratch region{AlignUp(total, device_.info().alignment), size};
+  const Scratch region{AlignUp(total, kLineBytes), size};
   total = region.offset + size;
   if (total > device_.info().largest_allocation) {
     Fail(Error(absl::StatusCode::kResourceExhausted,

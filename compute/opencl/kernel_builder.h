@@ -9,6 +9,9 @@
 
 namespace sennit::opencl {
 
+// Tensors and scratch regions start on a line of any GPU's cache, unless they are part of another.
+inline constexpr size_t kLineBytes = 256;
+
 constexpr int64_t DivideUp(int64_t count, int64_t size) { return (count + size - 1) / size; }
 
 // Keeps the first error, so that no call needs a check.

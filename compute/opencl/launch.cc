@@ -3,28 +3,29 @@
 namespace sennit::opencl {
 
 absl::Status Launch::Enqueue(cl_command_queue queue, Resolver resolve, cl_event* event) const {
-  absl::InlinedVector<cl_mem, 32> memories(arguments.size());
-  uint64_t nulls = 0;
-  for (size_t i = 0; i < arguments.size(); ++i) {
-    if (const Operand* operand = arguments[i].operand()) {
-      SENNIT_ASSIGN_OR_RETURN(memories[i], resolve(*operand));
-    } else if (const auto* weights = std::get_if<SharedBuffer>(&arguments[i].content_)) {
-      if (*weights) memories[i] = (*weights)->memory();
-    } else {
+  cl_kernel kernel = function->kernel.get();
+  const std::scoped_lock lock(function->mutex);
+  cl_uint count = 0;
+  cl_int error = CL_SUCCESS;
+  const auto append = [&](const void* value, size_t size) {
+    if (error == CL_SUCCESS) error = clSetKernelArg(kernel, count++, size, value);
+  };
+  for (const Argument& argument : arguments) {
+    if (const auto* bytes = std::get_if<Argument::Bytes>(&argument.content_)) {
+      append(bytes->data(), bytes->size());
       continue;
     }
-    // No kernel has nearly 64 pointers.
-    nulls = nulls << 1 | (memories[i] == nullptr ? 1 : 0);
+    Pointer pointer;
+    if (const Operand* operand = argument.operand()) {
+      pointer = resolve(*operand);
+    } else if (const auto& weights = std::get<SharedBuffer>(argument.content_)) {
+      pointer.buffer = weights->memory();
+    }
+    append(static_cast<const void*>(&pointer.buffer), sizeof(cl_mem));
+    append(&pointer.first_byte, sizeof(cl_ulong));
   }
-
-  const std::scoped_lock lock(function->mutex);
-  SENNIT_ASSIGN_OR_RETURN(cl_kernel kernel, function->KernelFor(nulls));
-  for (cl_uint i = 0; i < arguments.size(); ++i) {
-    const auto* bytes = std::get_if<Argument::Bytes>(&arguments[i].content_);
-    const cl_int error = bytes != nullptr ? clSetKernelArg(kernel, i, bytes->size(), bytes->data())
-                                          : clSetKernelArg(kernel, i, sizeof(cl_mem),
-                                                           static_cast<const void*>(&memories[i]));
-    if (error != CL_SUCCESS) return Check(error, absl::StrFormat("set kernel argument %d", i));
+  if (error != CL_SUCCESS) {
+    return Check(error, absl::StrFormat("set kernel argument %d", count - 1));
   }
   const std::array local = {group_size.x, group_size.y, group_size.z};
   const std::array global = {groups.x * local[0], groups.y * local[1], groups.z * local[2]};

@@ -68,8 +68,14 @@ struct Extents {
   size_t z = 1;
 };
 
+// What a kernel takes for each POINTER of common.cl.
+struct Pointer {
+  cl_mem buffer = nullptr;
+  cl_ulong first_byte = 0;
+};
+
 struct Launch {
-  using Resolver = absl::FunctionRef<absl::StatusOr<cl_mem>(const Operand& operand)>;
+  using Resolver = absl::FunctionRef<Pointer(const Operand& operand)>;
 
   // `event` may be null.
   absl::Status Enqueue(cl_command_queue queue, Resolver resolve, cl_event* event) const;

@@ -85,8 +85,7 @@ absl::StatusOr<std::unique_ptr<CompiledNode>> OpenClBackend::Compile(
 }
 
 MemoryRules OpenClBackend::memory_rules() const {
-  const DeviceInfo& info = device_->info();
-  return {info.alignment, info.alignment, info.largest_allocation};
+  return {kLineBytes, kAlignment, device_->info().largest_allocation};
 }
 
 absl::StatusOr<std::unique_ptr<const PlanRunner>> OpenClBackend::CreateRunner(

@@ -132,9 +132,10 @@ INLINE float adjust(Problem problem, global const M* mask, int mask_row, int fir
 INLINE float weight_of(float difference) { return exp2(difference * M_LOG2E_F); }
 
 kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void attention(
-    Problem problem, global const X* restrict query, global const X* restrict key,
-    global const X* restrict value, global const M* restrict mask,
-    global const long* restrict key_counts, global Y* restrict output) {
+    Problem problem, global const X* restrict POINTER(query), global const X* restrict POINTER(key),
+    global const X* restrict POINTER(value), global const M* restrict POINTER(mask),
+    global const long* restrict POINTER(key_counts), global Y* restrict POINTER(output)) {
+  BIND(query); BIND(key); BIND(value); BIND(mask); BIND(key_counts); BIND(output);
   local float4 queries[BLOCK_QUERIES * HEAD_PITCH];
   // A block's keys, and then its values.
   local float4 operand[BLOCK_KEYS * HEAD_PITCH];

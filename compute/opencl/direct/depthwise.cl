@@ -1,9 +1,10 @@
 // Depthwise convolution. Weights are [taps, output channels]; the residual has the type R.
 
-#define DEPTHWISE_PARAMETERS                                                                      \
-  global const X *restrict input, global const float *restrict weights,                           \
-      global const float *restrict bias, global const R *restrict residual,                       \
-      global Y *restrict output, Window window, float alpha, float beta
+#define DEPTHWISE_PARAMETERS                                                                  \
+  global const X* restrict POINTER(input), global const float* restrict POINTER(weights),     \
+      global const float* restrict POINTER(bias), global const R* restrict POINTER(residual), \
+      global Y* restrict POINTER(output), Window window, float alpha, float beta
+#define BIND_DEPTHWISE BIND(input); BIND(weights); BIND(bias); BIND(residual); BIND(output)
 
 INLINE void finish(Lanes sum, global const R* residual, global Y* output, int offset, float alpha,
                    float beta) {
@@ -16,6 +17,7 @@ INLINE void finish(Lanes sum, global const R* residual, global Y* output, int of
 // For an undilated window of TAPS x TAPS at STRIDE. A work-item makes ROWS x COLUMNS outputs, and
 // reads each input under them once.
 kernel void depthwise(DEPTHWISE_PARAMETERS) {
+  BIND_DEPTHWISE;
   const Place tile = place_of_item(window, (window.y.output + ROWS - 1) / ROWS,
                                    (window.x.output + COLUMNS - 1) / COLUMNS);
   if (tile.image >= window.images) return;
@@ -68,6 +70,7 @@ kernel void depthwise(DEPTHWISE_PARAMETERS) {
 
 // For any window. With more outputs than inputs, WIDTH is 1.
 kernel void depthwise(DEPTHWISE_PARAMETERS) {
+  BIND_DEPTHWISE;
   const Place at = place_of_item(window, window.y.output, window.x.output);
   if (at.image >= window.images) return;
   const int channel =

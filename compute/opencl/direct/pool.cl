@@ -14,8 +14,9 @@ INLINE Lanes pool_in(Lanes total, Lanes x, float p) {
   return total + (KIND == LP_POOL ? pow(fabs(x), (Lanes)p) : x);
 }
 
-kernel void pool(global const X* restrict input, global Y* restrict output, Window window,
-                 int counts_pads, float p) {
+kernel void pool(global const X* restrict POINTER(input), global Y* restrict POINTER(output),
+                 Window window, int counts_pads, float p) {
+  BIND(input); BIND(output);
   const Place at = place_of_item(window, window.y.output, window.x.output);
   if (at.image >= window.images) return;
   const int2 rows = taps_inside(window.y, at.y);

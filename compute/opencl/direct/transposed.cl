@@ -36,9 +36,11 @@ INLINE void add_tap(global const X* input, int row, int left, global const float
 }
 
 // `columns` work-items share a row.
-kernel void transposed(global const X* restrict input, global const float* restrict weights,
-                       global const float* restrict bias, global Y* restrict output, Window window,
-                       int groups, int columns) {
+kernel void transposed(global const X* restrict POINTER(input),
+                       global const float* restrict POINTER(weights),
+                       global const float* restrict POINTER(bias),
+                       global Y* restrict POINTER(output), Window window, int groups, int columns) {
+  BIND(input); BIND(weights); BIND(bias); BIND(output);
   const Place at = place_of_item(window, window.y.output, columns);
   if (at.image >= window.images) return;
   const int stride = window.x.stride;

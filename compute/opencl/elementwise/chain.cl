@@ -54,6 +54,7 @@ INLINE ulong integer_power(long base, long exponent) {
 // Along the innermost axis an input is either dense or repeated.
 #define READ(BITS, name, tensor, strides)                  \
   LANES_OF(BITS) name;                                     \
+  BIND(tensor);                                            \
   tensor += offset_of(position, strides);                  \
   if (LANES > 1 && strides.at[0] != 0) {                   \
     name.whole = *(global const WHOLE(BITS)*)tensor;       \
@@ -66,7 +67,8 @@ typedef struct __attribute__((aligned(LANES * sizeof(OUTPUT_BITS)))) {
   OUTPUT_BITS lane[LANES];
 } Results;
 
-kernel void chain(global Results* output, int count, Walk walk PARAMETERS) {
+kernel void chain(global Results* POINTER(output), int count, Walk walk PARAMETERS) {
+  BIND(output);
   if (get_global_id(0) >= count) return;
   const Axes position = position_of(walk, get_global_id(0));
   READ_INPUTS

@@ -81,13 +81,17 @@ class ChainGenerator {
     std::string reads;
     for (size_t i = 0; i < tensors_.size(); ++i) {
       const std::string_view bits = BitsType(ElementSize(request_.type(tensors_[i])));
-      absl::StrAppendFormat(&parameters, ", global const %s* input%d, Axes strides%d", bits, i, i);
+      absl::StrAppendFormat(&parameters, ", global const %s* POINTER(input%d), Axes strides%d",
+                            bits, i, i);
       absl::StrAppendFormat(&reads, "READ(%s, x%d, input%d, strides%d) ", bits, i, i, i);
     }
     for (size_t i = 0; i < writer_.parameters().size(); ++i) {
       absl::StrAppendFormat(&parameters, ", float p%d", i);
     }
-    if (writer_.may_fault()) parameters += ", global int* fault";
+    if (writer_.may_fault()) {
+      parameters += ", global int* POINTER(fault)";
+      reads += "BIND(fault);";
+    }
 
     ProgramSpec program = walk.Program("elementwise/chain.cl");
     program.Define("LANES", lanes)

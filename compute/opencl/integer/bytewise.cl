@@ -14,10 +14,14 @@ INLINE float4 reals_of(uint word, global const float* scale, global const uchar*
   return multiply4(convert_float4(steps), (float4)*scale);
 }
 
-kernel void add(global const uchar* a, global const float* a_scale, global const uchar* a_zero,
-                global const uchar* b, global const float* b_scale, global const uchar* b_zero,
-                global const float* scale, global const uchar* zero_point, global uchar* output,
-                int count, Broadcast broadcast, uint flip, int2 range) {
+kernel void add(global const uchar* POINTER(a), global const float* POINTER(a_scale),
+                global const uchar* POINTER(a_zero), global const uchar* POINTER(b),
+                global const float* POINTER(b_scale), global const uchar* POINTER(b_zero),
+                global const float* POINTER(scale), global const uchar* POINTER(zero_point),
+                global uchar* POINTER(output), int count, Broadcast broadcast, uint flip,
+                int2 range) {
+  BIND(a); BIND(a_scale); BIND(a_zero); BIND(b); BIND(b_scale); BIND(b_zero); BIND(scale);
+  BIND(zero_point); BIND(output);
   const int first = get_global_id(0) * 4;
   if (first >= count) return;
   uint a_word;
@@ -46,8 +50,9 @@ kernel void add(global const uchar* a, global const float* a_scale, global const
              quantise4(divide4(sum, (float4)*scale), (int4)true_zero_point(zero_point, flip), range));
 }
 
-kernel void max_pool(global const uchar* input, global uchar* output, int pixels, int channels,
-                     Axis y, Axis x, uint flip) {
+kernel void max_pool(global const uchar* POINTER(input), global uchar* POINTER(output), int pixels,
+                     int channels, Axis y, Axis x, uint flip) {
+  BIND(input); BIND(output);
   const int quads = (channels + 3) / 4;
   const int pixel = get_global_id(0) / quads;
   if (pixel >= pixels) return;

@@ -20,7 +20,8 @@ INLINE float2 group_range(float2 range, local float2* ranges) {
 }
 
 kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void find_ranges(
-    global const f32* input, int count, global float2* parts) {
+    global const f32* POINTER(input), int count, global float2* POINTER(parts)) {
+  BIND(input); BIND(parts);
   local float2 ranges[ITEMS];
   float2 range = 0;
   for (uint first = get_global_id(0) * 4; first < count; first += get_global_size(0) * 4) {
@@ -34,8 +35,10 @@ kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void find_ranges(
 
 // Has as many groups as `find_ranges`.
 kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void quantise_to_range(
-    global const f32* input, int count, global const float2* parts, global uchar* output,
-    global float* output_scale, global uchar* output_zero) {
+    global const f32* POINTER(input), int count, global const float2* POINTER(parts),
+    global uchar* POINTER(output), global float* POINTER(output_scale),
+    global uchar* POINTER(output_zero)) {
+  BIND(input); BIND(parts); BIND(output); BIND(output_scale); BIND(output_zero);
   local float2 ranges[ITEMS];
   float2 range = 0;
   for (int i = get_local_id(0); i < get_num_groups(0); i += ITEMS) range = fmax(range, parts[i]);

@@ -14,10 +14,14 @@ typedef struct {
 } Product;
 
 #define OPERANDS                                                                           \
-  global const uchar *input, global const uchar *weights, global const uchar *input_zero, \
-      global const uchar *weight_zero, global const float *input_scale,                   \
-      global const float *weight_scale, global const uint *bias,                          \
-      global const float *output_scale, global const uchar *output_zero, global uchar *output
+  global const uchar* POINTER(input), global const uchar* POINTER(weights),                \
+      global const uchar* POINTER(input_zero), global const uchar* POINTER(weight_zero),   \
+      global const float* POINTER(input_scale), global const float* POINTER(weight_scale), \
+      global const uint* POINTER(bias), global const float* POINTER(output_scale),         \
+      global const uchar* POINTER(output_zero), global uchar* POINTER(output)
+#define BIND_OPERANDS                                                                 \
+  BIND(input); BIND(weights); BIND(input_zero); BIND(weight_zero); BIND(input_scale); \
+  BIND(weight_scale); BIND(bias); BIND(output_scale); BIND(output_zero); BIND(output)
 
 // What becomes of the sums of four neighbouring output channels.
 typedef struct {
@@ -80,6 +84,7 @@ INLINE void store_sums(global uchar* output, int at, int count, int4 sums, const
 
 // A work-item has four groups, of one channel each, at one pixel.
 kernel void depthwise(OPERANDS, Product p) {
+  BIND_OPERANDS;
   const int quads = (p.groups + 3) / 4;
   const int row = get_global_id(0) / quads;
   if (row >= p.rows) return;
@@ -145,7 +150,8 @@ INLINE int4 add_products4(uint a, uint4 b, int4 sums) {
 // of rows and columns. `batch` is null, or has the matrices of both operands for each of the
 // output's.
 kernel __attribute__((reqd_work_group_size(SIDE * SIDE, 1, 1))) void tiled(
-    OPERANDS, Product p, global const int2* batch) {
+    OPERANDS, Product p, global const int2* POINTER(batch)) {
+  BIND_OPERANDS; BIND(batch);
   local uint4 a_tile[CHUNKS * 4][TILE / 4];
   local uint4 b_tile[CHUNKS * 4][TILE / 4];
   const uint item = get_local_id(0);

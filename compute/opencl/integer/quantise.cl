@@ -28,8 +28,10 @@ INLINE int parameter_of(int i, Spread spread) {
 #define REAL(i) LOAD(T, input, i)
 #define INTEGER(i) (int)input[i]
 
-kernel void quantise(global const T* input, global const S* scale, global const Q* zero_point,
-                     global Q* output, int count, Spread spread, int2 range) {
+kernel void quantise(global const T* POINTER(input), global const S* POINTER(scale),
+                     global const Q* POINTER(zero_point), global Q* POINTER(output), int count,
+                     Spread spread, int2 range) {
+  BIND(input); BIND(scale); BIND(zero_point); BIND(output);
   const int first = get_global_id(0) * 4;
   if (first >= count) return;
   const bool is_whole = first + 4 <= count;
@@ -44,9 +46,10 @@ kernel void quantise(global const T* input, global const S* scale, global const 
   if (first + 2 < count) output[first + 2] = levels.s2;
 }
 
-kernel void dequantise(global const Q* input, global const S* scale,
-                       global const Q* zero_point, global T* output, int count,
+kernel void dequantise(global const Q* POINTER(input), global const S* POINTER(scale),
+                       global const Q* POINTER(zero_point), global T* POINTER(output), int count,
                        Spread spread) {
+  BIND(input); BIND(scale); BIND(zero_point); BIND(output);
   const int first = get_global_id(0) * 4;
   if (first >= count) return;
   const bool is_whole = first + 4 <= count;

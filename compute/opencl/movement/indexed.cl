@@ -1,14 +1,16 @@
 // Gathers and scatters. The walk is over the dense side, and steps through the data and the
 // indices. At each place, `depth` adjacent indices add their own steps through the data.
 
-#define INDEXING_PARAMETERS                                                              \
-  Axes data_strides, global const int* indices, int long_indices, Axes index_strides, int depth, \
-      Axes indexed_extents, Axes indexed_strides, global int* fault
-#define INDEXING                                                                              \
-  data_strides, indices, long_indices, index_strides, depth, indexed_extents, indexed_strides, fault
+#define INDEXING_PARAMETERS                                                                    \
+  Axes data_strides, global const int* POINTER(indices), int long_indices, Axes index_strides, \
+      int depth, Axes indexed_extents, Axes indexed_strides, global int* POINTER(fault)
+#define INDEXING                                                                        \
+  data_strides, indices_buffer, indices_first_byte, long_indices, index_strides, depth, \
+      indexed_extents, indexed_strides, fault_buffer, fault_first_byte
 
 // Negative if an index is out of range.
 INLINE int data_offset(Axes position, INDEXING_PARAMETERS) {
+  BIND(indices); BIND(fault);
   const int first = offset_of(position, index_strides);
   int offset = offset_of(position, data_strides);
   bool inside = true;
@@ -28,14 +30,16 @@ INLINE UNIT unit_or_zero(global const UNIT* data, int offset) {
   return data[offset];
 }
 
-kernel void gather(global UNIT* to, int count, Walk walk, global const UNIT* data,
+kernel void gather(global UNIT* POINTER(to), int count, Walk walk, global const UNIT* POINTER(data),
                    INDEXING_PARAMETERS) {
+  BIND(to); BIND(data);
   WRITE_EACH(to, count, unit_or_zero(data, data_offset(position_of(walk, i), INDEXING)))
 }
 
 // ONNX leaves open which of several updates to one element is kept.
-kernel void scatter(global UNIT* data, int count, Walk walk, global const UNIT* updates,
-                    INDEXING_PARAMETERS) {
+kernel void scatter(global UNIT* POINTER(data), int count, Walk walk,
+                    global const UNIT* POINTER(updates), INDEXING_PARAMETERS) {
+  BIND(data); BIND(updates);
   const int items = (count + BATCH - 1) / BATCH;
   if (get_global_id(0) >= items) return;
   for (uint i = get_global_id(0); i < count; i += items) {

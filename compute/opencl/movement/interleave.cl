@@ -5,8 +5,10 @@ typedef struct __attribute__((aligned(4 * sizeof(UNIT)))) {
   UNIT at[4];
 } Four;
 
-kernel void interleave(global Four* restrict to, int count, Walk walk, Axes to_strides,
-                       global const Four* restrict from, Axes from_strides, int plane_stride) {
+kernel void interleave(global Four* restrict POINTER(to), int count, Walk walk, Axes to_strides,
+                       global const Four* restrict POINTER(from), Axes from_strides,
+                       int plane_stride) {
+  BIND(to); BIND(from);
   if (get_global_id(0) >= count) return;
   const Axes position = position_of(walk, get_global_id(0));
   from += offset_of(position, from_strides) / 4;

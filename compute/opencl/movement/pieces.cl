@@ -12,10 +12,14 @@ typedef struct {
   int at[9];
 } Bounds;
 
-kernel void move_pieces(global UNIT* whole, int count, Walk walk, int row_length, Bounds bounds,
-                        int join, global UNIT* part0, global UNIT* part1, global UNIT* part2,
-                        global UNIT* part3, global UNIT* part4, global UNIT* part5,
-                        global UNIT* part6, global UNIT* part7) {
+kernel void move_pieces(global UNIT* POINTER(whole), int count, Walk walk, int row_length,
+                        Bounds bounds, int join, global UNIT* POINTER(part0),
+                        global UNIT* POINTER(part1), global UNIT* POINTER(part2),
+                        global UNIT* POINTER(part3), global UNIT* POINTER(part4),
+                        global UNIT* POINTER(part5), global UNIT* POINTER(part6),
+                        global UNIT* POINTER(part7)) {
+  BIND(whole); BIND(part0); BIND(part1); BIND(part2); BIND(part3); BIND(part4); BIND(part5);
+  BIND(part6); BIND(part7);
   if (get_global_id(0) >= count) return;
   const Axes position = position_of(walk, get_global_id(0));
   const int column = bounds.at[0] + position.at[0];

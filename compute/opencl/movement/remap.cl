@@ -26,9 +26,10 @@ INLINE UNIT remapped(Axes position, global const UNIT* from, Axes strides, globa
   return from[offset_of(position, strides)];
 }
 
-kernel void remap(global UNIT* to, int count, Walk walk, global const UNIT* from, Axes strides,
-                  global const int* tables, Axes table_starts, global const uchar* constant_bytes,
-                  int size) {
+kernel void remap(global UNIT* POINTER(to), int count, Walk walk, global const UNIT* POINTER(from),
+                  Axes strides, global const int* POINTER(tables), Axes table_starts,
+                  global const uchar* POINTER(constant_bytes), int size) {
+  BIND(to); BIND(from); BIND(tables); BIND(constant_bytes);
   WRITE_EACH(to, count,
              remapped(position_of(walk, i), from, strides, tables, table_starts, constant_bytes, size))
 }
@@ -39,8 +40,10 @@ INLINE UNIT in_triangle(Axes position, UNIT unit, long diagonal, int upper) {
   return (upper ? own >= diagonal : own <= diagonal) ? unit : (UNIT)(0);
 }
 
-kernel void triangle(global UNIT* to, int count, Walk walk, global const UNIT* from,
-                     global const long* diagonal, int has_diagonal, int upper) {
+kernel void triangle(global UNIT* POINTER(to), int count, Walk walk,
+                     global const UNIT* POINTER(from), global const long* POINTER(diagonal),
+                     int has_diagonal, int upper) {
+  BIND(to); BIND(from); BIND(diagonal);
   WRITE_EACH(to, count,
              in_triangle(position_of(walk, i), from[i], has_diagonal ? *diagonal : 0, upper))
 }

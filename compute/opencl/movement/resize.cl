@@ -18,8 +18,10 @@ typedef struct {
 
 // `taps` holds `height` for each row, and then `width` for each column. A weight of 0 must not turn
 // an infinity into NaN.
-kernel void interpolate(global OUTPUT* to, int count, Walk walk, global const INPUT* from,
-                        Axes strides, global const Tap* taps, int height, int width) {
+kernel void interpolate(global OUTPUT* POINTER(to), int count, Walk walk,
+                        global const INPUT* POINTER(from), Axes strides,
+                        global const Tap* POINTER(taps), int height, int width) {
+  BIND(to); BIND(from); BIND(taps);
   if (get_global_id(0) >= count) return;
   const Axes position = position_of(walk, get_global_id(0));
   const int first = offset_of(position, strides);

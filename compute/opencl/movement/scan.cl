@@ -13,8 +13,10 @@ typedef ulong Total;
 #define WRITE(tensor, i, value) tensor[i] = value
 #endif
 
-kernel void scan(global Element* to, int count, Walk walk, global const Element* from, Axes strides,
-                 int first, int step, int length, int product, int exclusive) {
+kernel void scan(global Element* POINTER(to), int count, Walk walk,
+                 global const Element* POINTER(from), Axes strides, int first, int step, int length,
+                 int product, int exclusive) {
+  BIND(to); BIND(from);
   if (get_global_id(0) >= count) return;
   first += offset_of(position_of(walk, get_global_id(0)), strides);
   Total total = product ? 1 : 0;

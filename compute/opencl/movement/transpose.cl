@@ -2,8 +2,9 @@
 // A group is TILE x LINES work-items. Axes 0 and 1 of the walk count tiles across and down.
 
 kernel __attribute__((reqd_work_group_size(TILE, LINES, 1))) void transpose(
-    global UNIT* to, Walk walk, Axes to_strides, global const UNIT* from, Axes from_strides,
-    int rows, int row_stride, int columns, int column_stride) {
+    global UNIT* POINTER(to), Walk walk, Axes to_strides, global const UNIT* POINTER(from),
+    Axes from_strides, int rows, int row_stride, int columns, int column_stride) {
+  BIND(to); BIND(from);
   // The extra column puts a column's elements in different banks.
   local UNIT tile[TILE][TILE + 1];
   const Axes position = position_of(walk, get_group_id(0));

@@ -3,9 +3,10 @@
 
 // Writes `count` elements of [matrix][tap][channel][row_length], of which those past `columns` are
 // zero. The source's taps are neighbours.
-kernel void rearrange(global const FROM* restrict from, global TO* restrict to, int count, int taps,
-                      int channels, int columns, int row_length, int matrix_stride,
-                      int channel_stride, int column_stride, float scale) {
+kernel void rearrange(global const FROM* restrict POINTER(from), global TO* restrict POINTER(to),
+                      int count, int taps, int channels, int columns, int row_length,
+                      int matrix_stride, int channel_stride, int column_stride, float scale) {
+  BIND(from); BIND(to);
   const int index = get_global_id(0);
   if (index >= count) return;
   const int column = index % row_length;

@@ -1,8 +1,9 @@
 // Ends a product whose depth was split between groups. Follows tail.cl.
 
 // `parts` is [splits][count]. They are added in order, so every run gives the same bits.
-kernel void join_splits(global const float* restrict parts, int splits, int count, int channels,
-                        TAIL_PARAMETERS) {
+kernel void join_splits(global const float* restrict POINTER(parts), int splits, int count,
+                        int channels, TAIL_PARAMETERS) {
+  BIND(parts); BIND_TAIL;
   const int index = get_global_id(0);
   if (index >= count) return;
   float sum = 0;

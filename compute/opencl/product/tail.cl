@@ -2,9 +2,10 @@
 // and ACTIVATE.
 
 // The residual may be the output's own memory.
-#define TAIL_PARAMETERS \
-  global const BIAS *bias, global const RESIDUAL *residual, global Y *y, float scale, float alpha, \
-      float beta
+#define TAIL_PARAMETERS                                                       \
+  global const BIAS* POINTER(bias), global const RESIDUAL* POINTER(residual), \
+      global Y* POINTER(y), float scale, float alpha, float beta
+#define BIND_TAIL BIND(bias); BIND(residual); BIND(y)
 
 // For element `index` of the output, in channel `column`. Kernels add the operands to all their
 // sums before they store any, so that no load has to wait behind a store.

@@ -231,7 +231,9 @@ INLINE void multiply(local const number4* a, local const number4* b,
 
 // `rows` and `columns` count those of the output from the first sum on, which is element `first`.
 INLINE void finish(float4 sums[ITEM_ROWS][ITEM_QUADS], int rows, int columns, int first_channel,
-                   int first, int row_stride, TAIL_PARAMETERS) {
+                   int first, int row_stride, global const BIAS* bias,
+                   global const RESIDUAL* residual, global Y* y, float scale, float alpha,
+                   float beta) {
   UNROLLED for (int j = 0; j < FINAL_QUADS; ++j) {
     const int column = 4 * j * ITEMS_ACROSS;
     const int count = columns - column;
@@ -264,8 +266,9 @@ INLINE void finish(float4 sums[ITEM_ROWS][ITEM_QUADS], int rows, int columns, in
 // Groups are numbered [product][split][row tile][column tile]. `pairs` holds the matrices of A and
 // B for each product, or is null if those have the product's own number.
 kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void tiled_product(
-    Layout layout, global const A* restrict a, global const B* restrict b,
-    global const int2* restrict pairs, TAIL_PARAMETERS) {
+    Layout layout, global const A* restrict POINTER(a), global const B* restrict POINTER(b),
+    global const int2* restrict POINTER(pairs), TAIL_PARAMETERS) {
+  BIND(a); BIND(b); BIND(pairs); BIND_TAIL;
   local float4 memory[TILES_QUADS > SUM_QUADS ? TILES_QUADS : SUM_QUADS];
   local number4* const buffers = (local number4*)memory;
 

@@ -60,9 +60,11 @@ INLINE Corner corner_of(uint index, uint down, uint across, uint channels) {
 }
 
 // `count` is tiles times channels.
-kernel void transform_patches(global const X* restrict x, global float* restrict patches, int count,
-                              int down, int across, int height, int width, int channels,
-                              int pad_top, int pad_left) {
+kernel void transform_patches(global const X* restrict POINTER(x),
+                              global float* restrict POINTER(patches), int count, int down,
+                              int across, int height, int width, int channels, int pad_top,
+                              int pad_left) {
+  BIND(x); BIND(patches);
   const int index = get_global_id(0);
   if (index >= count) return;
   const Corner corner = corner_of(index, down, across, channels);
@@ -83,8 +85,9 @@ kernel void transform_patches(global const X* restrict x, global float* restrict
   UNROLLED for (int i = 0; i < SIDE * SIDE; ++i) patches[i * count + index] = patch[i];
 }
 
-kernel void transform_products(global const float* restrict products, int count, int down,
+kernel void transform_products(global const float* restrict POINTER(products), int count, int down,
                                int across, int height, int width, int channels, TAIL_PARAMETERS) {
+  BIND(products); BIND_TAIL;
   const int index = get_global_id(0);
   if (index >= count) return;
   const Corner corner = corner_of(index, down, across, channels);

@@ -1,6 +1,7 @@
 // LRN of [outer, channels, inner], over `size` channels.
-kernel void lrn(global const X* restrict input, global Y* restrict output, int count, int channels,
-                int inner, int size, float alpha, float beta, float bias) {
+kernel void lrn(global const X* restrict POINTER(input), global Y* restrict POINTER(output),
+                int count, int channels, int inner, int size, float alpha, float beta, float bias) {
+  BIND(input); BIND(output);
   if (get_global_id(0) >= count / WIDTH) return;
   const int offset = get_global_id(0) * WIDTH;
   const int channel = offset / inner % channels;

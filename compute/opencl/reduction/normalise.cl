@@ -57,8 +57,9 @@ INLINE Statistics merge(Lines lines, Share share, global const float* chunks,
 }
 
 #if CHUNKED
-kernel void measure_chunks(Lines lines, Settings settings, global const X* input,
-                           global float* chunks) {
+kernel void measure_chunks(Lines lines, Settings settings, global const X* POINTER(input),
+                           global float* POINTER(chunks)) {
+  BIND(input); BIND(chunks);
   local Summary exchange[2 * GROUP_SIZE];
   const Share share = share_of_item(lines);
   const Statistics statistics = measure(lines, share, settings, input, exchange);
@@ -71,9 +72,12 @@ kernel void measure_chunks(Lines lines, Settings settings, global const X* input
 #endif
 
 // `output` may be `input`. The last four may be null.
-kernel void normalise(Lines lines, Settings settings, global const X* input,
-                      global const float* chunks, global Y* output, global const P* restrict scale,
-                      global const P* restrict bias, global float* centres, global float* factors) {
+kernel void normalise(Lines lines, Settings settings, global const X* POINTER(input),
+                      global const float* POINTER(chunks), global Y* POINTER(output),
+                      global const P* restrict POINTER(scale),
+                      global const P* restrict POINTER(bias), global float* POINTER(centres),
+                      global float* POINTER(factors)) {
+  BIND(input); BIND(chunks); BIND(output); BIND(scale); BIND(bias); BIND(centres); BIND(factors);
   local Summary exchange[2 * GROUP_SIZE];
   const Share share = share_of_item(lines);
 #if CHUNKED

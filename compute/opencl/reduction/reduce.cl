@@ -2,8 +2,10 @@
 //
 // `how` is the function. `first_step` is too in the first pass and `last_step` in the last; in other
 // passes they are SUM, which does nothing to an element or a total. A result has `terms` elements.
-kernel void reduce(Lines lines, global const X* restrict input, global Y* restrict output, int how,
-                   int first_step, int last_step, int terms) {
+kernel void reduce(Lines lines, global const X* restrict POINTER(input),
+                   global Y* restrict POINTER(output), int how, int first_step, int last_step,
+                   int terms) {
+  BIND(input); BIND(output);
   local Summary exchange[GROUP_SIZE];
   const Share share = share_of_item(lines);
   Value total = identity(how);

@@ -32,7 +32,6 @@ DeviceInfo Inspect(cl_platform_id platform, cl_device_id id) {
       .local_bytes = Ask<cl_ulong>(id, CL_DEVICE_LOCAL_MEM_SIZE),
       .memory_bytes = Ask<cl_ulong>(id, CL_DEVICE_GLOBAL_MEM_SIZE),
       .largest_allocation = Ask<cl_ulong>(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
-      .alignment = std::max<size_t>(Ask<cl_uint>(id, CL_DEVICE_MEM_BASE_ADDR_ALIGN) / 8, 64),
       .unified_memory = Ask<cl_bool>(id, CL_DEVICE_HOST_UNIFIED_MEMORY) != 0,
       .half_arithmetic = has("cl_khr_fp16"),
       .nvidia_capability = has("cl_nv_device_attribute_query") ? nvidia_capability() : 0};

@@ -24,8 +24,6 @@ struct DeviceInfo {
   size_t local_bytes = 0;
   size_t memory_bytes = 0;
   size_t largest_allocation = 0;
-  // Of a sub-buffer's start, in bytes.
-  size_t alignment = 0;
   // The device works in the host's memory.
   bool unified_memory = false;
   // Kernels may compute in `half`, and not only store it.

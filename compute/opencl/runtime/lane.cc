@@ -8,8 +8,6 @@
 namespace sennit::opencl {
 namespace {
 
-// Every new input shape leaves sub-buffers behind.
-constexpr size_t kMostViews = 8192;
 // The device fetches one piece while the host stages the next.
 constexpr size_t kStagedPieceBytes = size_t{2} << 20;
 
@@ -30,26 +28,13 @@ size_t Lane::bytes() const {
 }
 
 absl::Status Lane::Reserve(std::span<const size_t> blob_bytes, size_t transfer_bytes) {
-  if (views_.size() > kMostViews) views_.clear();
   blobs_.resize(std::max(blobs_.size(), blob_bytes.size()));
   for (size_t i = 0; i < blob_bytes.size(); ++i) {
     if (blobs_[i] && blobs_[i]->size() >= blob_bytes[i]) continue;
-    views_.clear();
     blobs_[i].reset();
     SENNIT_ASSIGN_OR_RETURN(blobs_[i], device_.Allocate(blob_bytes[i]));
   }
   return device_.info().unified_memory ? absl::OkStatus() : ReserveStaging(transfer_bytes);
-}
-
-absl::StatusOr<cl_mem> Lane::View(size_t blob, size_t offset, size_t size) {
-  Handle<cl_mem>& view = views_[{blob, offset, size}];
-  if (!view) {
-    const cl_buffer_region region{offset, size};
-    SENNIT_ASSIGN_OR_RETURN(
-        view, Make("make a view of device memory", clCreateSubBuffer, this->blob(blob), 0U,
-                   CL_BUFFER_CREATE_TYPE_REGION, &region));
-  }
-  return view.get();
 }
 
 absl::Status Lane::Write(std::span<const std::byte> source, cl_mem target) {

@@ -2,7 +2,7 @@
 // hide behind another's kernels.
 #pragma once
 
-#include <tuple>
+#include <utility>
 #include <vector>
 
 #include "compute/opencl/runtime/device.h"
@@ -24,8 +24,6 @@ class Lane {
   // transfers, each rounded up to `kAlignment`.
   absl::Status Reserve(std::span<const size_t> blob_bytes, size_t transfer_bytes);
   cl_mem blob(size_t index) const { return blobs_[index]->memory(); }
-  // A sub-buffer, valid for this run. `offset` is aligned as the device asks, and `size` is not 0.
-  absl::StatusOr<cl_mem> View(size_t blob, size_t offset, size_t size);
 
   // The host's bytes must stay until `Finish`.
   absl::Status Write(std::span<const std::byte> source, cl_mem target);
@@ -44,7 +42,6 @@ class Lane {
   const Handle<cl_command_queue> queue_;
   const bool profiles_;
   std::vector<SharedBuffer> blobs_;
-  absl::flat_hash_map<std::tuple<size_t, size_t, size_t>, Handle<cl_mem>> views_;
 
   // Pinned host memory, which a discrete device reads and writes while the host goes on. A device
   // with unified memory has none: it copies straight from and to the tensors.

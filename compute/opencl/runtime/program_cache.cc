@@ -88,15 +88,6 @@ ProgramSpec& ProgramSpec::Define(std::string_view name, DataType type) {
   return Define(name, TypeName(type));
 }
 
-absl::StatusOr<cl_kernel> Function::KernelFor(uint64_t nulls) const {
-  Handle<cl_kernel>& kernel = kernels[nulls];
-  if (!kernel) {
-    SENNIT_ASSIGN_OR_RETURN(kernel,
-                            Make("find the kernel " + name, clCreateKernel, program, name.c_str()));
-  }
-  return kernel.get();
-}
-
 absl::StatusOr<const Function*> ProgramCache::Get(const ProgramSpec& spec, std::string_view name) {
   std::string key = spec.text;
   for (const std::string_view path : spec.files) key.append(path).append("\n");
@@ -111,18 +102,19 @@ absl::StatusOr<const Function*> ProgramCache::Get(const ProgramSpec& spec, std::
   const std::scoped_lock lock(entry->mutex);
   if (entry->program.ok() && *entry->program == nullptr) entry->program = Load(spec);
   SENNIT_RETURN_IF_ERROR(entry->program.status());
-  std::unique_ptr<Function>& function = entry->functions[std::string(name)];
+  const std::string function_name(name);
+  std::unique_ptr<Function>& function = entry->functions[function_name];
   if (function) return function.get();
-  auto found = std::make_unique<Function>();
-  found->program = entry->program->get();
-  found->name = name;
-  SENNIT_ASSIGN_OR_RETURN(cl_kernel kernel, found->KernelFor(0));
-  found->largest_group = std::min(
+  SENNIT_ASSIGN_OR_RETURN(Handle<cl_kernel> kernel,
+                          Make("find the kernel " + function_name, clCreateKernel,
+                               entry->program->get(), function_name.c_str()));
+  function = std::make_unique<Function>();
+  function->largest_group = std::min(
       device_.largest_group,
-      Query<size_t>(clGetKernelWorkGroupInfo, kernel, device_.id, CL_KERNEL_WORK_GROUP_SIZE));
-  found->local_bytes =
-      Query<cl_ulong>(clGetKernelWorkGroupInfo, kernel, device_.id, CL_KERNEL_LOCAL_MEM_SIZE);
-  function = std::move(found);
+      Query<size_t>(clGetKernelWorkGroupInfo, kernel.get(), device_.id, CL_KERNEL_WORK_GROUP_SIZE));
+  function->local_bytes =
+      Query<cl_ulong>(clGetKernelWorkGroupInfo, kernel.get(), device_.id, CL_KERNEL_LOCAL_MEM_SIZE);
+  function->kernel = std::move(kernel);
   return function.get();
 }
 

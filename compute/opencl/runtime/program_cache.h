@@ -32,19 +32,12 @@ std::string_view TypeName(DataType type);
 
 // One `kernel` of a built program.
 struct Function {
-  // The kernel object for launches in which the pointers with a bit in `nulls` are null.
-  // NVIDIA's driver crashes if an argument is set to null after it held a buffer that has since
-  // been released, so in each object an argument is either always null or never. Needs `mutex`.
-  absl::StatusOr<cl_kernel> KernelFor(uint64_t nulls) const;
-
-  cl_program program = nullptr;
-  std::string name;
+  Handle<cl_kernel> kernel;
   // The most work-items that a group may have, given the registers that it takes.
   size_t largest_group = 0;
   size_t local_bytes = 0;
   // Held from setting the arguments until the launch is queued.
   mutable std::mutex mutex;
-  mutable absl::flat_hash_map<uint64_t, Handle<cl_kernel>> kernels;
 };
 
 // Thread-safe. Building one program holds up only those who want the same.

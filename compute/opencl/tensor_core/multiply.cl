@@ -243,9 +243,10 @@ INLINE void store_part(Sums sums, global float* part, Geometry g, Corner corner)
 // The groups along the axes are tiles, parts of the depth, and the convolution's groups. If there
 // are several parts, each writes its sums to `parts` for `add_parts`; that excludes RAGGED.
 kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void multiply(
-    global const uint4* input, global const uint4* weights, global const T* bias,
-    global const T* residual, global T* output, global float* parts, Geometry g, float alpha,
-    float beta) {
+    global const uint4* POINTER(input), global const uint4* POINTER(weights),
+    global const T* POINTER(bias), global const T* POINTER(residual), global T* POINTER(output),
+    global float* POINTER(parts), Geometry g, float alpha, float beta) {
+  BIND(input); BIND(weights); BIND(bias); BIND(residual); BIND(output); BIND(parts);
   local uint4 memory[RESERVED_CHUNKS + STAGES * STAGE_BYTES / 16] __attribute__((aligned(128)));
   const int row_tile = divide(get_group_id(0), g.column_tiles);
   const int first_strip = ((int)get_group_id(0) - row_tile * g.column_tiles.value) * TILE_STRIPS;

@@ -2,9 +2,10 @@
 
 // Writes, for each line of the input and column of the output, the taps along that line and their
 // channels, filled up with zeros to whole chunks of 16 bytes. A work-item writes one chunk.
-kernel void unfold(global const Bits* input, global uint4* output, int count, Divisor tap_chunks,
-                   Divisor output_width, Divisor channels, int width, int kernel_width, int stride,
-                   int pad, int dilation) {
+kernel void unfold(global const Bits* POINTER(input), global uint4* POINTER(output), int count,
+                   Divisor tap_chunks, Divisor output_width, Divisor channels, int width,
+                   int kernel_width, int stride, int pad, int dilation) {
+  BIND(input); BIND(output);
   const int chunk = get_global_id(0);
   if (chunk >= count) return;
   const int pixel = divide(chunk, tap_chunks);
@@ -26,8 +27,9 @@ kernel void unfold(global const Bits* input, global uint4* output, int count, Di
 }
 
 // `size`, the elements of the output and of each part, is a multiple of 4.
-kernel void add_parts(global const float* parts, global T* output, int size, int part_count,
-                      float alpha, float beta) {
+kernel void add_parts(global const float* POINTER(parts), global T* POINTER(output), int size,
+                      int part_count, float alpha, float beta) {
+  BIND(parts); BIND(output);
   if (get_global_id(0) >= size / 4) return;
   const int index = 4 * get_global_id(0);
   float4 sum = 0;

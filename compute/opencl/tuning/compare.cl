@@ -3,8 +3,9 @@
 // `result` starts as zeros and becomes the bits of two floats: the largest difference, and the
 // largest finite magnitude in `expected`. Unequal integers, and a NaN on one side alone, differ
 // infinitely.
-kernel void compare(global const T* actual, global const T* expected, int count,
-                    volatile global uint* result) {
+kernel void compare(global const T* POINTER(actual), global const T* POINTER(expected), int count,
+                    volatile global uint* POINTER(result)) {
+  BIND(actual); BIND(expected); BIND(result);
   float difference = 0;
   float magnitude = 0;
   for (int i = get_global_id(0); i < count; i += get_global_size(0)) {

@@ -146,7 +146,6 @@ absl::Status TestRig::Read(const SharedBuffer& buffer, std::span<std::byte> targ
 }
 
 absl::StatusOr<bool> TestRig::RunAfresh(const DeviceKernel& kernel) {
-  regions_.clear();
   scratch_.reset();
   SENNIT_ASSIGN_OR_RETURN(scratch_, device_.Allocate(kernel.traits().scratch_bytes));
   SENNIT_RETURN_IF_ERROR(Fill(scratch_, kGarbage));
@@ -158,19 +157,13 @@ absl::StatusOr<bool> TestRig::RunAfresh(const DeviceKernel& kernel) {
   return flag[0] != 0;
 }
 
-absl::StatusOr<cl_mem> TestRig::Resolve(const Operand& operand) {
-  if (const auto* input = std::get_if<Input>(&operand)) return MemoryOf(inputs_, input->index);
-  if (const auto* output = std::get_if<Output>(&operand)) return MemoryOf(outputs_, output->index);
+Pointer TestRig::Resolve(const Operand& operand) const {
+  if (const auto* input = std::get_if<Input>(&operand)) return {MemoryOf(inputs_, input->index)};
+  if (const auto* output = std::get_if<Output>(&operand))
+    return {MemoryOf(outputs_, output->index)};
   const auto* scratch = std::get_if<Scratch>(&operand);
-  if (scratch == nullptr) return report_->memory();
-  Handle<cl_mem>& view = regions_[{scratch->offset, scratch->size}];
-  if (!view && scratch->size > 0) {
-    const cl_buffer_region region{scratch->offset, scratch->size};
-    SENNIT_ASSIGN_OR_RETURN(
-        view, Make("divide scratch memory", clCreateSubBuffer, scratch_->memory(), cl_mem_flags{0},
-                   cl_buffer_create_type{CL_BUFFER_CREATE_TYPE_REGION}, &region));
-  }
-  return view.get();
+  if (scratch == nullptr) return {report_->memory()};
+  return scratch->size > 0 ? Pointer{scratch_->memory(), scratch->offset} : Pointer();
 }
 
 // On the device, since reading back every candidate's output would take most of the time.

@@ -40,7 +40,7 @@ class TestRig {
   absl::Status Read(const SharedBuffer& buffer, std::span<std::byte> target);
   // From outputs and scratch memory that hold garbage. Returns whether the kernel raised its fault.
   absl::StatusOr<bool> RunAfresh(const DeviceKernel& kernel);
-  absl::StatusOr<cl_mem> Resolve(const Operand& operand);
+  Pointer Resolve(const Operand& operand) const;
   absl::StatusOr<double> CompareOutput(size_t index);
 
   Device& device_;
@@ -52,9 +52,8 @@ class TestRig {
   std::vector<SharedBuffer> expected_;
   // The fault flag, or the result of a comparison.
   SharedBuffer report_;
-  // The current kernel's, with its regions by offset and size.
+  // The current kernel's.
   SharedBuffer scratch_;
-  absl::flat_hash_map<std::pair<size_t, size_t>, Handle<cl_mem>> regions_;
 };
 
 }  // namespace sennit::opencl

@@ -14,8 +14,9 @@ using testing::HasSubstr;
 ProgramSpec SumProgram() {
   ProgramSpec program({});
   program.text = R"(
-    kernel void sum(global const float* a, global const float* b, global float* y, int count,
-                    global int* fault) {
+    kernel void sum(global const float* POINTER(a), global const float* POINTER(b),
+                    global float* POINTER(y), int count, global int* POINTER(fault)) {
+      BIND(a); BIND(b); BIND(y); BIND(fault);
       const int i = get_global_id(0);
       if (i >= count) return;
       y[i] = a[i] + b[i];

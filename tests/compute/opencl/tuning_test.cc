@@ -55,7 +55,9 @@ Candidate Negation(std::string name, int count, float factor) {
   const auto build = [=](KernelBuilder& builder) {
     ProgramSpec program({});
     program.text = R"(
-      kernel void negate(global const float* x, global float* y, int count, float factor) {
+      kernel void negate(global const float* POINTER(x), global float* POINTER(y), int count,
+                         float factor) {
+        BIND(x); BIND(y);
         const int i = get_global_id(0);
         if (i < count) y[i] = -x[i] * factor;
       })";
