@@ -74,6 +74,8 @@ void ProposeProduct(const KernelRequest& request, const DeviceInfo& device,
   }
   Candidate last_resort = std::move(offers.back().candidate);
   offers.pop_back();
+  // A depthwise convolution has far better kernels of its own.
+  if (problem->groups > 1 && problem->channels == 1) offers.clear();
   if (MayUseWinograd(request, *problem)) {
     for (const int tile : {4, 2}) OfferWinograd(request, device, *problem, tile, offers);
   }

@@ -9,10 +9,12 @@ kernel void rearrange(global const FROM* restrict POINTER(from), global TO* rest
   BIND(from); BIND(to);
   const int index = get_global_id(0);
   if (index >= count) return;
-  const int column = index % row_length;
-  const int channel = index / row_length % channels;
-  const int tap = index / row_length / channels % taps;
-  const int matrix = index / row_length / channels / taps;
+  const int line = index / row_length;
+  const int block = line / channels;
+  const int matrix = block / taps;
+  const int column = index - line * row_length;
+  const int channel = line - block * channels;
+  const int tap = block - matrix * taps;
   float element = 0;
   if (column < columns) {
     element = LOAD(FROM, from,

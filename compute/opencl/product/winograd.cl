@@ -54,8 +54,10 @@ typedef struct {
 
 INLINE Corner corner_of(uint index, uint down, uint across, uint channels) {
   const uint tile = index / channels;
-  const Corner corner = {tile / across / down, tile / across % down * TILE, tile % across * TILE,
-                         index % channels};
+  const uint line = tile / across;
+  const uint image = line / down;
+  const Corner corner = {image, (line - image * down) * TILE, (tile - line * across) * TILE,
+                         index - tile * channels};
   return corner;
 }
 
