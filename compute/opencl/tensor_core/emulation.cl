@@ -27,8 +27,9 @@ INLINE float2 unpack_halves(uint word) { return vload_half2(0, (private const ha
 INLINE local const uint4* post(local uint4* memory, uint4 first, uint4 second) {
   const int item = get_local_id(0);
   barrier(CLK_LOCAL_MEM_FENCE);
-  memory[2 * item] = first;
-  memory[2 * item + 1] = second;
+  // See `store4_f32` for the `select`.
+  memory[2 * item] = select(first, first, (int4)0);
+  memory[2 * item + 1] = select(second, second, (int4)0);
   barrier(CLK_LOCAL_MEM_FENCE);
   return memory + item / 32 * 64;
 }
