@@ -15,6 +15,7 @@ namespace {
 
 // It fits the small device.
 constexpr const char* kUsualTile = "32x32x16";
+constexpr const char* kUsualSplitTile = "32x32x16/1 split";
 
 // Keeps outputs near 1.
 float WeightScale(int64_t depth) { return 1 / std::sqrt(static_cast<float>(depth + 1)); }
@@ -150,10 +151,10 @@ TEST(OpenClProduct, GemmTakesTransposesAndAnyAddend) {
 
 TEST(OpenClProduct, ActivatesWholeSumsWhenTheDepthIsSplit) {
   Sweep(3, [](Trial& t) {
-    t.only = kUsualTile;
-    t.ExpectMatches({AddAnyMatMul(t, {}, {}, t.Between(1, 3), 4 * t.Between(100, 300), 12,
+    t.only = kUsualSplitTile;
+    t.ExpectMatches({AddAnyMatMul(t, {}, {}, t.Between(1, 3), 4 * t.Between(20, 150), 12,
                                   {ops::Activation::Kind::kGelu})},
-                    "gemm");
+                    t.only);
   });
 }
 
@@ -166,6 +167,13 @@ TEST(OpenClProduct, ConvolvesWithAnyWindow) {
     const int64_t channels = wide ? 4 * t.Between(1, 5) : t.OneOf({2, 3, 7});
     const int64_t columns = wide ? 4 * t.Between(1, 9) : t.OneOf({1, 6, 35});
     ExpectImageMatches(t, AddAnyConv(t, axes, groups, channels, columns), "implicit gemm");
+  });
+}
+
+TEST(OpenClProduct, SplitsTheWindowsOfGroups) {
+  Sweep(3, [](Trial& t) {
+    t.only = kUsualSplitTile;
+    ExpectImageMatches(t, AddAnyConv(t, 2, 2, 20, 8), t.only);
   });
 }
 
@@ -226,6 +234,18 @@ TEST(OpenClProduct, WinogradTakesHalves) {
   Trial t(1);
   AllowHalves(t);
   CheckWinograd(t, 4);
+}
+
+// Its registers may be too few for the largest tiles.
+TEST(OpenClProduct, TilesSuitASmallGpu) {
+  const DeviceInfo device{
+      .is_gpu = true, .compute_units = 2, .largest_group = 128, .local_bytes = 32 << 10};
+  ProductProblem problem;
+  problem.images = problem.channels = problem.columns = 1024;
+  const std::vector<ProductTiling> tilings = RankTilings(problem, device);
+  EXPECT_EQ(tilings.front().tile.item_sums(), 32);
+  EXPECT_EQ(tilings.front().splits, 1);
+  for (const ProductTiling& tiling : tilings) EXPECT_LE(tiling.tile.items(), 128) << tiling.name();
 }
 
 // Each asks for Winograd, and must not get it.
