@@ -107,29 +107,31 @@ absl::StatusOr<double> TestRig::Deviation(const DeviceKernel& kernel) {
   return worst;
 }
 
+// The host can take longer to queue a launch than the device to run it, above all one with an
+// event. So the device starts only when all are queued, and only the first and last have events.
 absl::StatusOr<double> TestRig::Seconds(const DeviceKernel& kernel, int runs) {
-  const size_t launches = kernel.launches.size();
-  if (launches == 0) return 0.0;
+  const size_t count = kernel.launches.size() * runs;
+  if (count == 0) return 0.0;
+  constexpr std::string_view kAction = "time a kernel";
+  SENNIT_ASSIGN_OR_RETURN(const auto gate, Make(kAction, clCreateUserEvent, device_.context()));
+  cl_event awaited = gate.get();
+  absl::Status status =
+      Check(clEnqueueBarrierWithWaitList(queue_.get(), 1, &awaited, nullptr), kAction);
   const auto resolve = [&](const Operand& operand) { return Resolve(operand); };
   std::vector<Handle<cl_event>> events;
-  for (int run = 0; run < runs; ++run) {
-    for (const Launch& launch : kernel.launches) {
-      cl_event event = nullptr;
-      SENNIT_RETURN_IF_ERROR(launch.Enqueue(queue_.get(), resolve, &event));
-      events.emplace_back(event);
-    }
+  for (size_t i = 0; i < count && status.ok(); ++i) {
+    const Launch& launch = kernel.launches[i % kernel.launches.size()];
+    cl_event event = nullptr;
+    status = launch.Enqueue(queue_.get(), resolve, i == 0 || i + 1 == count ? &event : nullptr);
+    if (event != nullptr) events.emplace_back(event);
   }
-  SENNIT_RETURN_IF_ERROR(Check(clFinish(queue_.get()), "time a kernel"));
-  const auto read = [&](size_t event, cl_profiling_info point) {
-    return Query<cl_ulong>(clGetEventProfilingInfo, events[event].get(), point);
-  };
-  std::vector<cl_ulong> nanoseconds;
-  for (size_t first = 0; first < events.size(); first += launches) {
-    nanoseconds.push_back(read(first + launches - 1, CL_PROFILING_COMMAND_END) -
-                          read(first, CL_PROFILING_COMMAND_START));
-  }
-  std::ranges::sort(nanoseconds);
-  return static_cast<double>(nanoseconds[(nanoseconds.size() - 1) / 2]) * 1e-9;
+  status.Update(Check(clSetUserEventStatus(awaited, CL_COMPLETE), kAction));
+  status.Update(Check(clFinish(queue_.get()), kAction));
+  SENNIT_RETURN_IF_ERROR(status);
+  const cl_ulong nanoseconds =
+      Query<cl_ulong>(clGetEventProfilingInfo, events.back().get(), CL_PROFILING_COMMAND_END) -
+      Query<cl_ulong>(clGetEventProfilingInfo, events.front().get(), CL_PROFILING_COMMAND_START);
+  return static_cast<double>(nanoseconds) * 1e-9 / runs;
 }
 
 absl::Status TestRig::Fill(const SharedBuffer& buffer, cl_uchar value) {
