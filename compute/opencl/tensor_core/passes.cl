@@ -23,7 +23,7 @@ kernel void unfold(global const Bits* POINTER(input), global uint4* POINTER(outp
     const bool inside = tap < kernel_width && x >= 0 && x < width;
     result.elements[i] = inside ? input[(line * width + x - tap) * channels.value + element] : 0;
   }
-  output[chunk] = result.chunk;
+  store4_f32((global float*)(output + chunk), 0, as_float4(result.chunk));
 }
 
 // `size`, the elements of the output and of each part, is a multiple of 4.

@@ -29,8 +29,8 @@ constexpr double kLatencyPerWarpSum = 0.01;
 // For each tile:
 constexpr double kCyclesPerStore = 0.087;
 constexpr double kCyclesPerRow = 4.4;
-// From the start of a copy until it can be read.
-constexpr double kCopyLatency = 170;
+// From the start of a copy until it can be read. Weights are seldom in the cache.
+constexpr double kCopyLatency = 500;
 constexpr double kAddPartsCycles = 17000;
 
 int64_t CountTiles(const ChunkedProduct& product, const WarpTile& tile) {
