@@ -67,7 +67,7 @@ typedef struct __attribute__((aligned(LANES * sizeof(OUTPUT_BITS)))) {
   OUTPUT_BITS lane[LANES];
 } Results;
 
-kernel void chain(global Results* POINTER(output), int count, Walk walk PARAMETERS) {
+kernel void chain(global OUTPUT_BITS* POINTER(output), int count, Walk walk PARAMETERS) {
   BIND(output);
   if (get_global_id(0) >= count) return;
   const Axes position = position_of(walk, get_global_id(0));
@@ -77,5 +77,5 @@ kernel void chain(global Results* POINTER(output), int count, Walk walk PARAMETE
     COMPUTE
     results.lane[lane] = RESULT;
   }
-  output[get_global_id(0)] = results;
+  ((global Results*)output)[get_global_id(0)] = results;
 }
