@@ -22,12 +22,11 @@ bool HasTiledKernel(const Window& window) {
          window.channels == window.output_channels;
 }
 
-// Tall tiles do best on an H100: neighbours along a row share their inputs through the cache
-// anyway.
+// As timed on an H100. At a stride of 2, neighbouring outputs share too little to repay a second
+// column.
 std::array<Tile, 4> TilesByPromise(const Window& window) {
-  std::array<Tile, 4> tiles = {{{4, 1}, {2, 1}, {2, 2}, {7, 2}}};
-  if (window.x.kernel == 3 && window.x.stride == 2) std::swap(tiles[0], tiles[1]);
-  if (window.x.kernel == 5 && window.x.stride == 1) std::swap(tiles[0], tiles[2]);
+  std::array<Tile, 4> tiles = {{{2, 2}, {2, 1}, {4, 1}, {7, 2}}};
+  if (window.x.stride == 2) std::swap(tiles[0], tiles[window.x.kernel == 3 ? 1 : 2]);
   return tiles;
 }
 

@@ -48,23 +48,6 @@ void LaunchTranspose(KernelBuilder& builder, TransposedMatrices matrices, size_t
                   rows.extent, rows.strides[0], columns.extent, columns.strides[1]});
 }
 
-// Whether the rows are a few planes, which lie interleaved without gaps in the output.
-bool AreFewPlanes(const TransposedMatrices& matrices) {
-  const auto& [stack, rows, columns] = matrices;
-  return rows.extent > 1 && rows.extent <= 4 && columns.extent % 4 == 0 &&
-         columns.strides[1] == rows.extent;
-}
-
-void LaunchInterleave(KernelBuilder& builder, TransposedMatrices matrices, size_t element_size) {
-  auto& [fours, rows, columns] = matrices;
-  fours.Append({columns.extent / 4, {4, 4 * rows.extent}});
-  ProgramSpec program = fours.Program("movement/interleave.cl");
-  program.Define("UNIT", BitsType(element_size)).Define("PLANES", rows.extent);
-  builder.LaunchEach(program, "interleave", fours.count(),
-                     {Output{}, fours.count(), fours.Extents(), fours.Strides(1), Input{0},
-                      fours.Strides(0), rows.strides[0]});
-}
-
 // `input` is a shape under which input 0 may be seen.
 void ProposePermutation(const KernelRequest& request, const DeviceInfo& device, const Shape& input,
                         const Ints& permutation, Candidates& candidates) {
@@ -75,14 +58,11 @@ void ProposePermutation(const KernelRequest& request, const DeviceInfo& device, 
   const Shape strides = Permute(reference::Strides(input), permutation);
   const TransposedMatrices matrices{Walk(shape, {strides, reference::Strides(shape)})};
   const size_t lines = std::bit_floor(std::min(kMostLines, device.largest_group / kTransposeTile));
-  const size_t size = ElementSize(request.type(0));
-  if (AreFewPlanes(matrices)) {
+  if (lines > 0 && std::min(matrices.rows.extent, matrices.columns.extent) >= kLeastSide) {
     candidates.push_back(
-        {"interleave", [=](KernelBuilder& builder) { LaunchInterleave(builder, matrices, size); }});
-  } else if (lines > 0 && std::min(matrices.rows.extent, matrices.columns.extent) >= kLeastSide) {
-    candidates.push_back({"tiled transpose", [=](KernelBuilder& builder) {
-                            LaunchTranspose(builder, matrices, size, lines);
-                          }});
+        {"tiled transpose", [=, size = ElementSize(request.type(0))](KernelBuilder& builder) {
+           LaunchTranspose(builder, matrices, size, lines);
+         }});
   }
   candidates.push_back(StridedCopy(request, shape, strides));
 }

@@ -8,9 +8,6 @@
 namespace sennit::opencl::reduction {
 namespace {
 
-// Neighbouring work-items read a cache line between them.
-constexpr int64_t kRunElements = 32;
-
 // The exponent of the least power of two that holds `count`, up to `limit`.
 int BitsFor(int64_t count, int64_t limit) {
   return std::countr_zero(std::bit_ceil<uint64_t>(std::min(count, limit)));
@@ -27,6 +24,8 @@ int64_t LineShape::widest() const { return LaneWidth(inner == 1 ? extent : inner
 
 Lines::Lines(const LineShape& shape, int64_t width, Spread spread, const DeviceInfo& device)
     : group_size_(spread.group_size), lanes_share_line_(width > 1 && shape.inner == 1) {
+  // Neighbouring work-items read a cache line between them.
+  constexpr int64_t kRunElements = 32;
   constexpr int64_t kGroupsPerUnit = 4;
   // A second launch pays only if it saves each work-item this many reads.
   constexpr int64_t kStepsWorthCutting = 32;
@@ -66,7 +65,7 @@ void ProposeSpreads(std::string_view name, const LineShape& shape, const DeviceI
   // Small groups wait less at barriers. On an H100 they win for as long as they have few reads
   // each.
   constexpr int64_t kShortLineElements = 2048;
-  const bool is_short = shape.extent * std::min(shape.inner, kRunElements) <= kShortLineElements;
+  const bool is_short = shape.inner == 1 && shape.extent <= kShortLineElements;
   if (largest >= 256 && !is_short) add({256, 4});
   for (const int64_t steps : {4, 12}) add({std::min<int64_t>(largest, 64), steps});
   if (largest >= 256 && is_short) add({256, 4});

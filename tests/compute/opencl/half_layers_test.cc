@@ -43,7 +43,7 @@ TEST_F(OpenClHalfLayers, Windows) {
       {{"group", 8L}, {"pads", Ints(4, 1)}});
   Add("ConvTranspose", {x, Constant({8, 3, 2, 2})}, {{"strides", Ints{2, 2}}});
   Add("MaxPool", {x}, {{"kernel_shape", Ints{3, 3}}});
-  ExpectMatches("depthwise tile 4x1");
+  ExpectMatches("depthwise tile 2x2");
 }
 
 TEST_F(OpenClHalfLayers, Lines) {

@@ -47,17 +47,6 @@ TEST(OpenClMovement, TransposesInTiles) {
   });
 }
 
-TEST(OpenClMovement, InterleavesFewPlanes) {
-  Sweep(8, [](Trial& t) {
-    const auto [type, planes] =
-        t.OneOf<std::pair<DataType, int64_t>>({{DataType::kFloat32, 3}, {DataType::kFloat16, 4}});
-    const Shape shape{t.Between(1, 3), planes, t.Between(1, 9), 4 * t.Between(1, 40)};
-    const Ints perm = t.OneOf<Ints>({{0, 2, 3, 1}, {2, 0, 3, 1}});
-    const ValueId x = RandomInput(t, type, shape);
-    t.ExpectMatches({t.writer.Add("Transpose", {x}, {{"perm", perm}})}, "interleave", 0);
-  });
-}
-
 TEST(OpenClMovement, TransposesTheHighestRank) {
   Trial t(1);
   Shape shape(kMaxRank, 1);
