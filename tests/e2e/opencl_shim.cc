@@ -67,6 +67,7 @@ cl_int clEnqueueNDRangeKernel(cl_command_queue command_queue, cl_kernel kernel, 
                               const size_t* local_work_size, cl_uint num_events_in_wait_list,
                               const cl_event* event_wait_list, cl_event* event) {
   if (IsOn("crash")) std::abort();
+  while (IsOn("hang")) usleep(1000);
   return REAL(clEnqueueNDRangeKernel)(command_queue, kernel, work_dim, global_work_offset,
                                       global_work_size, local_work_size, num_events_in_wait_list,
                                       event_wait_list, event);

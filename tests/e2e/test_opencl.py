@@ -263,6 +263,25 @@ def test_a_model_that_the_device_cannot_load(serve, repository, tmp_path, gpu, f
         server.client.load_model("strict")
 
 
+def test_a_request_that_is_too_large_for_the_device_fails_alone(serve, doubling, gpu):
+    gpu.begin("one_mebibyte")
+    server = serve(doubling, *ONE_CPU, "--max-batch-size", 1 << 20, env=gpu.env)
+    with pytest.raises(InferenceServerException, match=r"RESOURCE_EXHAUSTED.*out of memory"):
+        server.infer("m", x=np.ones((1 << 17, 4), np.float32))
+    assert_doubles(server)
+    assert backends(server) == ["opencl"]
+
+
+def test_a_model_leaves_a_device_that_hangs(serve, doubling, gpu):
+    server = serve(doubling, *ONE_CPU, "--max-run-time", 1, env=gpu.env)
+    assert backends(server) == ["opencl"]
+    gpu.begin("hang")
+    assert_doubles(server)
+    assert backends(server) == ["cpu"]
+    (reason,) = host_reasons(server)
+    assert "--max-run-time" in reason
+
+
 @pytest.mark.parametrize(
     ("fault", "message"), [("lost", "or was lost"), ("gone", "or was lost"), ("crash", "SIGABRT")]
 )
