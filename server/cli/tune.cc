@@ -1,6 +1,8 @@
 // `sennit tune`.
 #include <algorithm>
+#include <limits>
 
+#include "absl/cleanup/cleanup.h"
 #include "compute/opencl/tuning/build_ahead.h"
 #include "compute/opencl/tuning/test_rig.h"
 #include "compute/opencl/tuning/tuner.h"
@@ -20,7 +22,8 @@ namespace {
 
 using InputSet = std::vector<Tensor>;
 
-constexpr double kModelTimingSeconds = 0.3;
+constexpr double kModelTimingSeconds = 0.2;
+constexpr double kMostRepeats = 16;
 
 bool HasFreeFirstAxis(const TensorSpec& spec) {
   return spec.dims && !spec.dims->empty() && !spec.dims->front().is_number();
@@ -86,24 +89,50 @@ void PrintContest(const opencl::Contest& contest) {
   std::fflush(stdout);
 }
 
-absl::Status TuneAt(const Graph& graph, const InputSet& inputs, const ExecutionOptions& options,
-                    const std::shared_ptr<opencl::OpenClBackend>& backend, opencl::Tuner& tuner) {
+struct ModelSeconds {
+  double untuned = std::numeric_limits<double>::infinity();
+  double tuned = std::numeric_limits<double>::infinity();
+};
+
+// The two take turns, as a device's clocks drift. Each run of a quick model repeats its kernels, so
+// that the noise of transfers does not hide their difference.
+absl::StatusOr<ModelSeconds> TuneAndCompare(const opencl::Workload& workload,
+                                            const ExecutionOptions& options,
+                                            const std::shared_ptr<opencl::OpenClBackend>& backend,
+                                            opencl::Tuner& tuner) {
+  const absl::Cleanup restore = [&] { backend->settings() = {}; };
+  SENNIT_ASSIGN_OR_RETURN(const auto untuned, Executable::Create(workload.graph, backend, options));
+  SENNIT_ASSIGN_OR_RETURN(const double estimate, workload.Seconds(*untuned, 0));
+  backend->settings().choose = std::bind_front(&opencl::Tuner::Choose, &tuner);
+  SENNIT_ASSIGN_OR_RETURN(const auto tuned, Executable::Create(workload.graph, backend, options));
+  const auto repeats =
+      static_cast<int>(std::clamp(kModelTimingSeconds / 3 / estimate, 1.0, kMostRepeats));
+  backend->settings().repeats = repeats;
+  ModelSeconds best;
+  for (int turn = 0; turn < 2; ++turn) {
+    SENNIT_ASSIGN_OR_RETURN(const double after, workload.Seconds(*tuned, kModelTimingSeconds));
+    SENNIT_ASSIGN_OR_RETURN(const double before, workload.Seconds(*untuned, kModelTimingSeconds));
+    best = {std::min(best.untuned, before / repeats), std::min(best.tuned, after / repeats)};
+  }
+  return best;
+}
+
+// Returns what to store. A kernel that wins by itself, with its weights in the device's cache, can
+// lose within the model.
+absl::StatusOr<opencl::Winners> TuneAt(const Graph& graph, const InputSet& inputs,
+                                       const ExecutionOptions& options,
+                                       const std::shared_ptr<opencl::OpenClBackend>& backend,
+                                       opencl::Tuner& tuner) {
   SENNIT_ASSIGN_OR_RETURN(const auto workload, opencl::Workload::Create(graph, inputs, *backend));
   absl::PrintF("inputs%s: %d of %d nodes run on the device\n", ShapesOf(inputs),
                workload.graph.nodes.size(), graph.nodes.size());
-  if (workload.graph.nodes.empty()) return absl::OkStatus();
-  const auto milliseconds = [&](opencl::Settings settings) -> absl::StatusOr<double> {
-    backend->settings() = std::move(settings);
-    SENNIT_ASSIGN_OR_RETURN(const auto model, Executable::Create(workload.graph, backend, options));
-    SENNIT_ASSIGN_OR_RETURN(const double seconds, workload.Seconds(*model, kModelTimingSeconds));
-    return seconds * 1e3;
-  };
-  SENNIT_ASSIGN_OR_RETURN(const double before, milliseconds({}));
-  SENNIT_ASSIGN_OR_RETURN(
-      const double after,
-      milliseconds({.choose = std::bind_front(&opencl::Tuner::Choose, &tuner)}));
-  absl::PrintF("untuned %.3f ms, tuned %.3f ms, with transfers\n", before, after);
-  return absl::OkStatus();
+  if (workload.graph.nodes.empty()) return opencl::Winners();
+  SENNIT_ASSIGN_OR_RETURN(const ModelSeconds seconds,
+                          TuneAndCompare(workload, options, backend, tuner));
+  const bool gains = seconds.tuned < seconds.untuned;
+  absl::PrintF("untuned %.3f ms, tuned %.3f ms%s\n", seconds.untuned * 1e3, seconds.tuned * 1e3,
+               gains ? "" : ", so the defaults stay");
+  return gains ? tuner.winners() : tuner.Favourites();
 }
 
 absl::StatusOr<std::shared_ptr<opencl::OpenClBackend>> OpenDevice(const TuneOptions& options,
@@ -126,15 +155,13 @@ void BuildCandidatesAhead(const Graph& graph, const std::vector<InputSet>& sets,
   });
 }
 
-absl::Status CheckVerdicts(const opencl::Tuner& tuner) {
+size_t CountWrongKernels(const opencl::Tuner& tuner) {
   size_t wrong = 0;
   for (const opencl::Contest& contest : tuner.contests()) {
     wrong += std::ranges::count(contest.measurements, opencl::Measurement::Verdict::kWrong,
                                 &opencl::Measurement::verdict);
   }
-  if (wrong == 0) return absl::OkStatus();
-  return Error(absl::StatusCode::kInternal,
-               "%d kernel(s) gave wrong results on this device, and were not chosen", wrong);
+  return wrong;
 }
 
 }  // namespace
@@ -154,13 +181,23 @@ absl::Status Tune(const TuneOptions& options) {
   SENNIT_RETURN_IF_ERROR(opencl::UpdateTuningFile(path, {}));
   absl::PrintF("tuning on %s, driver %s\n", device.name, device.driver);
 
-  opencl::Tuner tuner(PrintContest);
+  size_t saved = 0;
+  size_t wrong = 0;
   for (const InputSet& inputs : sets) {
-    SENNIT_RETURN_IF_ERROR(TuneAt(graph, inputs, options.execution, backend, tuner));
-    SENNIT_RETURN_IF_ERROR(opencl::UpdateTuningFile(path, tuner.winners()));
+    opencl::Tuner tuner(PrintContest);
+    const auto winners = TuneAt(graph, inputs, options.execution, backend, tuner);
+    if (absl::IsInvalidArgument(winners.status()) && options.inputs.files.empty()) {
+      return Invalid("%s; the inputs were made up, so try --input", winners.status().message());
+    }
+    SENNIT_RETURN_IF_ERROR(winners.status());
+    SENNIT_RETURN_IF_ERROR(opencl::UpdateTuningFile(path, *winners));
+    saved += winners->size();
+    wrong += CountWrongKernels(tuner);
   }
-  absl::PrintF("saved %d winner(s) in %s\n", tuner.winners().size(), path.string());
-  return CheckVerdicts(tuner);
+  absl::PrintF("saved %d winner(s) in %s\n", saved, path.string());
+  if (wrong == 0) return absl::OkStatus();
+  return Error(absl::StatusCode::kInternal,
+               "%d kernel(s) gave wrong results on this device, and were not chosen", wrong);
 }
 
 }  // namespace sennit::cli

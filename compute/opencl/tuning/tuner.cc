@@ -101,4 +101,13 @@ void Tuner::Choose(Device& device, const KernelRequest& request, Candidates& can
   PreferWinner(winners_, request, candidates);
 }
 
+Winners Tuner::Favourites() const {
+  Winners favourites;
+  for (const Contest& contest : contests_) {
+    if (!contest.favourite) continue;
+    favourites[contest.problem] = contest.measurements[*contest.favourite].candidate;
+  }
+  return favourites;
+}
+
 }  // namespace sennit::opencl

@@ -48,6 +48,8 @@ class Tuner {
   // In the order in which they were held.
   const std::vector<Contest>& contests() const { return contests_; }
   const Winners& winners() const { return winners_; }
+  // For the same problems, the correct candidates that were proposed first.
+  Winners Favourites() const;
 
  private:
   std::function<void(const Contest&)> on_contest_;

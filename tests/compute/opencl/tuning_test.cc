@@ -87,6 +87,7 @@ TEST(DeviceTuner, OnlyACorrectCandidateWins) {
   for (const Measurement& m : tuner.contests()[0].measurements) verdicts.push_back(m.verdict);
   EXPECT_THAT(verdicts, ElementsAre(kWrong, kWrong, kUnusable, kCorrect));
   EXPECT_EQ(tuner.winners(), (Winners{{"Neg FP32[100] -> FP32[100] f32", "plain"}}));
+  EXPECT_EQ(tuner.Favourites(), tuner.winners());
 }
 
 // Users' files hold this text.
