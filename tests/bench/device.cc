@@ -188,9 +188,14 @@ class Bench {
     int& repeats = backend_->settings().repeats;
     // This raises a GPU's clocks, which fall while programs are built.
     SENNIT_ASSIGN_OR_RETURN(const double estimate, workload.Seconds(executable, duration));
-    const int extra = static_cast<int>(std::clamp(duration / 5 / estimate, 1.0, 50.0));
-    repeats = 1 + extra;
-    const absl::StatusOr<double> repeated = workload.Seconds(executable, duration);
+    // Enough repeats that the transfers, whose time varies, are a small part of the run.
+    int extra = 1;
+    absl::StatusOr<double> repeated;
+    for (;; extra *= 4) {
+      repeats = 1 + extra;
+      repeated = workload.Seconds(executable, 0);
+      if (!repeated.ok() || extra > 1000 || *repeated > std::min(duration, 20 * estimate)) break;
+    }
     repeats = 1;
     SENNIT_RETURN_IF_ERROR(repeated.status());
     SENNIT_ASSIGN_OR_RETURN(const double once, workload.Seconds(executable, duration / 2));
