@@ -109,24 +109,15 @@ def partitions(rig):
     with (
         rig.serve(model, "--workers", 2, "--threads", 2, "--partitions", 2) as two,
         rig.serve(model, "--workers", 1, "--threads", 1) as one,
+        rig.serve(model, "--workers", 2, "--threads", 2) as replicas,
     ):
         assert len(two.explain("m")["partitions"]) == 2
-        peers = {"One thread": partial(goodput, rig, one.address)}
+        peers = {
+            "One thread": partial(goodput, rig, one.address),
+            "Two whole replicas": partial(goodput, rig, replicas.address),
+        }
         title = f"ResNet-50 in two partitions on two threads, {CLIENTS} clients"
         rig.report(title, "/s", partial(goodput, rig, two.address), peers)
-
-
-def batch_sizes(rig):
-    """What the default batch limit rests on: the rows a second that each size of batch gives."""
-    for name, rows_a_round in [("resnet50", 16), ("mobilenet_v2", 64), ("minilm", 32)]:
-        print(f"{name} in-process, rows a second by batch size")
-        for processes in [len(CORES), 1]:
-            figures = []
-            for rows in [1, 4, 8, 32]:
-                flags, repeat = rig.usual_input_flags(name, rows), max(1, rows_a_round // rows)
-                rate = rows * runs_per_second(rig.model(name), repeat, processes, *flags)
-                figures.append(f"{rows}: {rate:.1f}")
-            print(f"  {processes} at a time   ", "   ".join(figures), flush=True)
 
 
 def threads_of(pid):
@@ -235,7 +226,6 @@ MEASUREMENTS = {
     "idle": idle,
     "triton-lenet": partial(against_triton, "lenet"),
     "triton-mobilenet": partial(against_triton, "mobilenet_v2"),
-    "batch-sizes": batch_sizes,
 }
 
 
