@@ -71,7 +71,7 @@ class BatchServer {
 
   // Waking an idle core can take as long as the rest of a small request, above all in a virtual
   // machine. So if the last batch came within this time, the worker polls that long for the next.
-  static constexpr std::chrono::microseconds kLongestPoll{300};
+  static constexpr std::chrono::milliseconds kLongestPoll{2};
 
   struct Batch {
     RunOrder order;
