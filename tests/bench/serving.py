@@ -14,6 +14,8 @@ import sys
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 sys.path.append(str(Path(__file__).resolve().parents[1] / "e2e"))
 
 import networks
@@ -160,15 +162,14 @@ def overload(rig):
             memory = [memory_mib(processes)]
         with loaded(server, "--rate", 10 * capacity):
             wait_for(lambda: server.metrics()[REFUSALS])
-            memory.append(memory_mib(processes))
-            answered, refused = steady_rates(counts, 2 * seconds)
-            memory.append(memory_mib(processes))
+            spells = []
+            for _ in range(6):
+                spells.append(steady_rates(counts, seconds))
+                memory.append(memory_mib(processes))
+    answered, refused = np.median(spells, axis=0)
     print(f"ResNet-50 on one core, offered {(answered + refused) / capacity:.1f}x its capacity")
     print(f"  Goodput {answered:.1f}/s of {capacity:.1f}/s: {answered / capacity:.0%}")
-    print(
-        f"  Memory {memory[0]:.0f} MiB at capacity, {memory[1]:.0f} MiB once the queue is full, "
-        f"{memory[2]:.0f} MiB {2 * seconds:.0f} s later"
-    )
+    print(f"  MiB at capacity, and every {seconds:g} s with a full queue:", *map(round, memory))
 
 
 def deadlines(rig):

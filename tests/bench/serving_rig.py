@@ -69,9 +69,11 @@ class Rig:
     def report(self, title, unit, ours, peers, best=max):
         """Each side is a function that measures once."""
         sides = {"Sennit": ours, **peers}
+        ticks = cpu_ticks()
         rounds = np.array([[side() for side in sides.values()] for _ in range(self.options.rounds)])
         figures = np.median(rounds, axis=0)
-        print(title)
+        ticks = cpu_ticks() - ticks
+        print(f"{title} (the hypervisor took {ticks[-1] / ticks.sum():.0%} of the cores)")
         for name, figure, column in zip(sides, figures, rounds.T, strict=True):
             line = f"  {name:52}{figure:10.5g} {unit}"
             if name != "Sennit":
@@ -79,6 +81,11 @@ class Rig:
                 line += f"  {np.median(ratios):.2f}x ({ratios.min():.2f} to {ratios.max():.2f})"
                 line += "  best peer" * bool(len(peers) > 1 and figure == best(figures[1:]))
             print(line, flush=True)
+
+
+def cpu_ticks():
+    """The machine's time in each state. The last is time stolen from it."""
+    return np.array(Path("/proc/stat").read_text().split()[1:9], np.int64)
 
 
 def images(rows, shape=(3, 224, 224)):

@@ -9,6 +9,7 @@ busy show what bounds a rate.
 
 import contextlib
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -35,7 +36,7 @@ DEVICE_MODELS = [
     ("minilm", "f32"),
 ]
 # Connections, the clients on each, and the rows in a request.
-DEVICE_LOADS = [(8, 16, 1), (4, 2, 32)]
+DEVICE_LOADS = [(8, 16, 1), (8, 1, 32)]
 CLIENTS_A_CORE = 4
 
 
@@ -57,6 +58,8 @@ def rows_per_second(rig, server, connections, clients, *flags):
             return metrics[ROWS], metrics[RUNS], *map(cpu_seconds, sides)
 
         wait_for(lambda: server.metrics()[SUCCESSES] >= warm)
+        # The workers are still planning for new sizes of batch.
+        time.sleep(rig.options.seconds / 2)
         rows, runs, *cores = steady_rates(counters, rig.options.seconds)
     busy = "workers {:.1f}, front end {:.1f}, clients {:.1f}".format(*cores)
     return rows, f"{rows:9.1f} rows/s in batches of {rows / runs:5.1f}; cores: {busy}"
