@@ -1,6 +1,7 @@
 #include "compute/opencl/tuning/test_rig.h"
 
 #include <algorithm>
+#include <chrono>
 #include <limits>
 #include <random>
 
@@ -60,7 +61,7 @@ absl::StatusOr<std::unique_ptr<DeviceKernel>> BuildCandidate(Device& device,
 
 absl::StatusOr<TestRig> TestRig::Create(Device& device, const KernelRequest& request) {
   TestRig rig(device, request);
-  SENNIT_ASSIGN_OR_RETURN(rig.queue_, device.CreateQueue(CL_QUEUE_PROFILING_ENABLE));
+  SENNIT_ASSIGN_OR_RETURN(rig.queue_, device.CreateQueue(0));
   SENNIT_ASSIGN_OR_RETURN(rig.report_, device.Allocate(2 * sizeof(cl_uint)));
   for (const TensorInfo* input : request.inputs) {
     SharedBuffer& buffer = rig.inputs_.emplace_back();
@@ -107,31 +108,18 @@ absl::StatusOr<double> TestRig::Deviation(const DeviceKernel& kernel) {
   return worst;
 }
 
-// The host can take longer to queue a launch than the device to run it, above all one with an
-// event. So the device starts only when all are queued, and only the first and last have events.
+// Not by the device's clock: on a queue that profiles, NVIDIA's driver takes longer to accept a
+// launch than a small kernel takes to run.
 absl::StatusOr<double> TestRig::Seconds(const DeviceKernel& kernel, int runs) {
-  const size_t count = kernel.launches.size() * runs;
-  if (count == 0) return 0.0;
-  constexpr std::string_view kAction = "time a kernel";
-  SENNIT_ASSIGN_OR_RETURN(const auto gate, Make(kAction, clCreateUserEvent, device_.context()));
-  cl_event awaited = gate.get();
-  absl::Status status =
-      Check(clEnqueueBarrierWithWaitList(queue_.get(), 1, &awaited, nullptr), kAction);
   const auto resolve = [&](const Operand& operand) { return Resolve(operand); };
-  std::vector<Handle<cl_event>> events;
-  for (size_t i = 0; i < count && status.ok(); ++i) {
-    const Launch& launch = kernel.launches[i % kernel.launches.size()];
-    cl_event event = nullptr;
-    status = launch.Enqueue(queue_.get(), resolve, i == 0 || i + 1 == count ? &event : nullptr);
-    if (event != nullptr) events.emplace_back(event);
+  const auto start = std::chrono::steady_clock::now();
+  for (int run = 0; run < runs; ++run) {
+    for (const Launch& launch : kernel.launches) {
+      SENNIT_RETURN_IF_ERROR(launch.Enqueue(queue_.get(), resolve, nullptr));
+    }
   }
-  status.Update(Check(clSetUserEventStatus(awaited, CL_COMPLETE), kAction));
-  status.Update(Check(clFinish(queue_.get()), kAction));
-  SENNIT_RETURN_IF_ERROR(status);
-  const cl_ulong nanoseconds =
-      Query<cl_ulong>(clGetEventProfilingInfo, events.back().get(), CL_PROFILING_COMMAND_END) -
-      Query<cl_ulong>(clGetEventProfilingInfo, events.front().get(), CL_PROFILING_COMMAND_START);
-  return static_cast<double>(nanoseconds) * 1e-9 / runs;
+  SENNIT_RETURN_IF_ERROR(Check(clFinish(queue_.get()), "time a kernel"));
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() / runs;
 }
 
 absl::Status TestRig::Fill(const SharedBuffer& buffer, cl_uchar value) {

@@ -30,7 +30,7 @@ class TestRig {
   // Runs `kernel`, and returns its worst error: in floats as a share of the output's largest
   // element, and infinite in any other type.
   absl::StatusOr<double> Deviation(const DeviceKernel& kernel);
-  // The mean of `runs` that follow each other with no pause, by the device's clock.
+  // The mean of `runs` that follow each other with no pause, as in a model.
   absl::StatusOr<double> Seconds(const DeviceKernel& kernel, int runs);
 
  private:

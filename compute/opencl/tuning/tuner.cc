@@ -17,11 +17,11 @@ using Verdict = Measurement::Verdict;
 constexpr double kSingleDeviation = 1e-3;
 constexpr double kReducedDeviation = 2e-2;
 
-// Each candidate runs for about this long, within these counts.
-constexpr double kTimingSeconds = 4e-3;
-constexpr double kFewestRuns = 3;
-constexpr double kMostRuns = 31;
-// One that takes this many times as long as the best so far gets only the time that fits.
+// A candidate's time is the best of a few bursts, each of about this long or this many runs.
+constexpr int kBursts = 3;
+constexpr double kBurstSeconds = 1.5e-3;
+constexpr double kMostRuns = 32;
+// One whose single run is longer than a burst, and this many times the best so far, gets no more.
 constexpr double kHopeless = 3;
 // A smaller gain over the favourite may be noise.
 constexpr double kLeastGain = 1.03;
@@ -55,10 +55,11 @@ absl::StatusOr<Measurement> Measure(Device& device, const KernelRequest& request
                        absl::StrFormat("it is off by %.3g of the largest element", deviation)};
   }
   SENNIT_ASSIGN_OR_RETURN(double seconds, rig.Seconds(*kernel, 1));
-  const double fewest = seconds > kHopeless * best ? 0 : kFewestRuns;
-  const auto runs = static_cast<int>(std::clamp(kTimingSeconds / seconds, fewest, kMostRuns));
-  if (runs > 0) {
-    SENNIT_ASSIGN_OR_RETURN(seconds, rig.Seconds(*kernel, runs));
+  const double fewest = seconds > kHopeless * best ? 0 : 1;
+  const auto runs = static_cast<int>(std::clamp(kBurstSeconds / seconds, fewest, kMostRuns));
+  for (int burst = 0; runs > 0 && burst < kBursts; ++burst) {
+    SENNIT_ASSIGN_OR_RETURN(const double mean, rig.Seconds(*kernel, runs));
+    seconds = std::min(seconds, mean);
   }
   return Measurement{candidate.name, Verdict::kCorrect, seconds};
 }
