@@ -25,6 +25,17 @@ std::optional<double> QuotaOf(const std::filesystem::path& group) {
   return quota > 0 && period > 0 ? std::optional(quota / period) : std::nullopt;
 }
 
+std::vector<int> AllowedCores() {
+  cpu_set_t allowed;
+  const bool is_known = sched_getaffinity(0, sizeof(allowed), &allowed) == 0;
+  const int end = is_known ? CPU_SETSIZE : static_cast<int>(std::thread::hardware_concurrency());
+  std::vector<int> cores;
+  for (int core = 0; core < end; ++core) {
+    if (!is_known || CPU_ISSET(core, &allowed)) cores.push_back(core);
+  }
+  return cores;
+}
+
 }  // namespace
 
 std::optional<double> CgroupQuota(const std::filesystem::path& membership,
@@ -47,11 +58,20 @@ std::optional<double> CgroupQuota(const std::filesystem::path& membership,
   return tightest;
 }
 
+int CountBigCores(std::span<const int> cores, const std::filesystem::path& root) {
+  // Machines whose cores are all alike may have no such files.
+  std::vector<int> capacities(cores.size(), 1);
+  int best = 0;
+  for (size_t i = 0; i < cores.size(); ++i) {
+    std::ifstream(root / ("cpu" + std::to_string(cores[i])) / "cpu_capacity") >> capacities[i];
+    best = std::max(best, capacities[i]);
+  }
+  return static_cast<int>(
+      std::ranges::count_if(capacities, [&](int capacity) { return 2 * capacity > best; }));
+}
+
 int AvailableCores() {
-  cpu_set_t allowed;
-  const double cores = sched_getaffinity(0, sizeof(allowed), &allowed) == 0
-                           ? CPU_COUNT(&allowed)
-                           : static_cast<int>(std::thread::hardware_concurrency());
+  const double cores = CountBigCores(AllowedCores(), "/sys/devices/system/cpu");
   // Rounded down, since threads that overrun a quota are all stopped until its next period.
   const double quota = CgroupQuota("/proc/self/cgroup", "/sys/fs/cgroup").value_or(cores);
   return std::max(1, static_cast<int>(std::min(cores, quota)));

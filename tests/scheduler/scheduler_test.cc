@@ -342,6 +342,19 @@ TEST(Cores, StayWithinTheAffinity) {
   });
 }
 
+TEST(Cores, LittleOnesCountOnlyWhereNoBigOneIsAllowed) {
+  const ScratchFolder root;
+  const std::vector<int> all = {0, 1, 2, 3, 4};
+  EXPECT_EQ(CountBigCores(all, root.path()), 5);
+  for (int core = 0; const int capacity : {414, 414, 414, 870, 1024}) {
+    const std::filesystem::path folder = root.path() / ("cpu" + std::to_string(core++));
+    create_directories(folder);
+    std::ofstream(folder / "cpu_capacity") << capacity << "\n";
+  }
+  EXPECT_EQ(CountBigCores(all, root.path()), 2);
+  EXPECT_EQ(CountBigCores(std::span(all).first(3), root.path()), 3);
+}
+
 TEST(Cores, TheQuotaIsTheTightestOnTheWayUp) {
   const ScratchFolder root;
   const auto write = [&](const std::string& file, const char* text) {
