@@ -177,25 +177,36 @@ INLINE void stash(const float4* a_quads, const float4* b_quads, uint item, local
   }
 }
 
-// `a` and `b` point to the work-item's first quads in its slice.
-INLINE void multiply(local const number4* a, local const number4* b,
-                     number4 sums[ITEM_ROWS][ITEM_QUADS]) {
+#define EACH_SUM \
+  UNROLLED for (int i = 0; i < ITEM_ROWS; ++i) UNROLLED for (int j = 0; j < ITEM_QUADS; ++j)
+
+// `a` and `b` point to the work-item's first quads in its slice. Products lag one behind reads:
+// `left` and `right` hold the operands that are yet to be multiplied, so that there is work to do
+// while the first read after a barrier is on its way.
+INLINE void multiply(local const number4* a, local const number4* b, number left[ITEM_ROWS],
+                     number4 right[ITEM_QUADS], number4 sums[ITEM_ROWS][ITEM_QUADS]) {
 #if ON_CPU
 #pragma unroll 1
 #else
 #pragma unroll
 #endif
   for (uint k = 0; k < SLICE_DEPTH; ++k) {
+    number4 next_left[ITEM_ROWS / 4];
+    number4 next_right[ITEM_QUADS];
     UNROLLED for (int i = 0; i < ITEM_ROWS / 4; ++i) {
-      const number4 left = a[k * (TILE_ROWS / 4) + k / 4 * A_GAP + i * ITEMS_DOWN];
-      UNROLLED for (int j = 0; j < ITEM_QUADS; ++j) {
-        const number4 right = b[k * COLUMN_QUADS + j * ITEMS_ACROSS];
-        sums[4 * i][j] += left.s0 * right;
-        sums[4 * i + 1][j] += left.s1 * right;
-        sums[4 * i + 2][j] += left.s2 * right;
-        sums[4 * i + 3][j] += left.s3 * right;
-      }
+      next_left[i] = a[k * (TILE_ROWS / 4) + k / 4 * A_GAP + i * ITEMS_DOWN];
     }
+    UNROLLED for (int j = 0; j < ITEM_QUADS; ++j) {
+      next_right[j] = b[k * COLUMN_QUADS + j * ITEMS_ACROSS];
+    }
+    EACH_SUM sums[i][j] += left[i] * right[j];
+    UNROLLED for (int i = 0; i < ITEM_ROWS / 4; ++i) {
+      left[4 * i] = next_left[i].s0;
+      left[4 * i + 1] = next_left[i].s1;
+      left[4 * i + 2] = next_left[i].s2;
+      left[4 * i + 3] = next_left[i].s3;
+    }
+    UNROLLED for (int j = 0; j < ITEM_QUADS; ++j) right[j] = next_right[j];
   }
 }
 
@@ -303,9 +314,13 @@ kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void tiled_product(
   const uint b_start = DEPTH_QUADS * A_BAND + slice * SLICE_DEPTH * COLUMN_QUADS + across;
 
   float4 sums[ITEM_ROWS][ITEM_QUADS];
-#define EACH_SUM \
-  UNROLLED for (int i = 0; i < ITEM_ROWS; ++i) UNROLLED for (int j = 0; j < ITEM_QUADS; ++j)
-  EACH_SUM sums[i][j] = 0;
+  number left[ITEM_ROWS];
+  number4 right[ITEM_QUADS];
+  EACH_SUM {
+    sums[i][j] = 0;
+    left[i] = 0;
+    right[j] = 0;
+  }
 
   // Each round fetches the step at `k` and multiplies the one before it.
   uint ready = 0;
@@ -318,16 +333,17 @@ kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void tiled_product(
 #if HALF_ARITHMETIC || ON_CPU
       number4 step_sums[ITEM_ROWS][ITEM_QUADS];
       EACH_SUM step_sums[i][j] = 0;
-      multiply(buffers + ready + a_start, buffers + ready + b_start, step_sums);
+      multiply(buffers + ready + a_start, buffers + ready + b_start, left, right, step_sums);
       EACH_SUM sums[i][j] += CONVERT4(float, step_sums[i][j]);
 #else
-      multiply(buffers + ready + a_start, buffers + ready + b_start, sums);
+      multiply(buffers + ready + a_start, buffers + ready + b_start, left, right, sums);
 #endif
     }
     ready = BUFFER_QUADS - ready;
     stash(a_quads, b_quads, item, buffers + ready);
     barrier(CLK_LOCAL_MEM_FENCE);
   }
+  EACH_SUM sums[i][j] += (float)left[i] * CONVERT4(float, right[j]);
 
 #if SLICES > 1
   EACH_SUM {

@@ -12,13 +12,13 @@ namespace {
 // The costs in this file are in cycles. They are a least-squares fit to an H100's times for 200
 // shapes with every tile and several splits, with the weights not yet in its cache.
 constexpr auto kProductTiles = std::to_array<ProductTile>({
-    {128, 64, 16, 8, 8, 1, 1.55},
-    {64, 128, 16, 8, 8, 1, 1.51},
-    {128, 32, 16, 8, 4, 1, 1.65},
+    {128, 64, 16, 8, 8, 1, 1.38},
+    {64, 64, 16, 8, 8, 2, 1.39},
     {64, 64, 16, 8, 4, 1, 1.55},
-    {32, 64, 32, 8, 4, 2, 1.75},
-    {32, 32, 32, 4, 4, 2, 1.89},
-    {32, 32, 16, 4, 4, 1, 1.99},
+    {32, 64, 32, 8, 4, 2, 1.64},
+    {64, 32, 16, 4, 4, 1, 1.78},
+    {32, 32, 32, 4, 4, 2, 1.94},
+    {32, 32, 16, 4, 4, 1, 2.00},
     {16, 32, 64, 4, 4, 8, 2.37},
 });
 // A CPU runs a group's work-items in turn, so it wants few that each do much. One tile for every
@@ -30,19 +30,19 @@ constexpr ProductTile kSmallestTile = {16, 16, 8, 4, 4, 1, 4};
 constexpr double kLanes = 128;
 constexpr double kRegisters = 65536;
 // The least that a launch adds to those around it.
-constexpr double kLaunchCycles = 6000;
+constexpr double kLaunchCycles = 5700;
 // A group waits this long for each step's operands, and then for its output to leave.
-constexpr double kStepLatency = 740;
-constexpr double kLastLatency = 1000;
+constexpr double kStepLatency = 780;
+constexpr double kLastLatency = 1500;
 // The share of a work-item's cycles that cannot hide its own group's waits.
-constexpr double kExposedShare = 0.5;
+constexpr double kExposedShare = 0.35;
 // For a work-item to finish a sum, and to find a quad of a window, whole or element by element.
-constexpr double kFinishCycles = 20;
-constexpr double kWideWindowCycles = 9;
-constexpr double kNarrowWindowCycles = 70;
+constexpr double kFinishCycles = 22;
+constexpr double kWideWindowCycles = 6;
+constexpr double kNarrowWindowCycles = 83;
 // Floats that each unit moves in a cycle, if they are in memory or have just been written.
 constexpr double kMemoryRate = 2.5;
-constexpr double kCacheRate = 4.4;
+constexpr double kCacheRate = 4.2;
 // Mali and Intel GPUs have too few registers for more sums, and nothing tells a device's number.
 constexpr int kMostPortableSums = 32;
 constexpr double kSpillSlowdown = 2;
