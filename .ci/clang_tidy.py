@@ -14,6 +14,7 @@ from functools import cache, partial
 from pathlib import Path
 
 CONFIG = Path(".clang-tidy")
+GENERATED = (".pb.cc", "/opencl_sources.cc")
 # The compile commands are GCC's.
 CLANG_FLAGS = ["-Wno-unknown-warning-option", "-Wno-ignored-optimization-argument"]
 
@@ -29,7 +30,7 @@ def read_units(build: Path, pattern: str) -> list[Unit]:
     units = []
     for entry in json.loads((build / "compile_commands.json").read_text()):
         path = entry["file"].removeprefix(str(Path.cwd()))
-        if path.endswith(".pb.cc") or not re.search(pattern, path):
+        if path.endswith(GENERATED) or not re.search(pattern, path):
             continue
         compiler, *arguments = shlex.split(entry["command"])
         flags = arguments[: arguments.index("-o")] + CLANG_FLAGS

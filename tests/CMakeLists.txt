@@ -3,6 +3,8 @@ find_package(GTest CONFIG REQUIRED)
 # Test code compiles several times faster unoptimised; the libraries under test keep their flags.
 set(SENNIT_TEST_FLAGS -O0)
 
+add_custom_target(every_test)
+
 # One GoogleTest program from the sources in tests/<folder>: compute/opencl makes `opencl_test`.
 function(sennit_unit_test folder)
   cmake_path(GET folder FILENAME name)
@@ -13,6 +15,7 @@ function(sennit_unit_test folder)
   add_executable(${name}_test ${sources})
   target_compile_options(${name}_test PRIVATE ${SENNIT_TEST_FLAGS})
   target_link_libraries(${name}_test PRIVATE GTest::gmock_main ${ARGN})
+  add_dependencies(every_test ${name}_test)
   add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1)
 endfunction()
 

@@ -15,7 +15,7 @@ namespace sennit::opencl {
 // A program is common.cl, then `text`, then the files. Extents never go into it: they are
 // arguments, so that a new shape needs no new program.
 struct ProgramSpec {
-  explicit ProgramSpec(std::initializer_list<std::string_view> paths) : files(paths) {}
+  ProgramSpec(std::initializer_list<std::string_view> paths) : files(paths) {}
 
   ProgramSpec& Define(std::string_view name, std::string_view value);
   ProgramSpec& Define(std::string_view name, int64_t value);
