@@ -151,7 +151,7 @@ absl::Status Tenant::Arrange(const Surroundings& around) {
   if (!adjusted) SENNIT_RETURN_IF_ERROR(CheckForDevice(members));
   const std::optional<std::vector<BackendSupport>> support = SurveyBackends(members);
   if (!support) return absl::OkStatus();
-  const absl::Status cut = Cut(members, *support, around);
+  absl::Status cut = Cut(members, *support, around);
   if (absl::IsResourceExhausted(cut) && GiveUpDevices(members, cut, around.observer)) {
     return Arrange(around);
   }
