@@ -92,6 +92,8 @@ class Model {
   virtual const std::string& batching_obstacle() const = 0;
   // Every partition is on a ready worker. If not, requests wait for one, for a limited time.
   virtual bool ready() const = 0;
+  // Why it is not ready, in words. Empty if it is.
+  virtual std::string trouble() const = 0;
   // Accepted and not yet answered.
   virtual size_t pending_requests() const = 0;
 

@@ -5,6 +5,9 @@
 
 #include <array>
 #include <bit>
+#include <chrono>
+#include <map>
+#include <mutex>
 
 #include "absl/strings/str_format.h"
 
@@ -57,5 +60,19 @@ std::string Printable(std::string_view text) {
 void LogInfo(std::string_view message) { Log(spdlog::level::info, message); }
 void LogWarning(std::string_view message) { Log(spdlog::level::warn, message); }
 void LogError(std::string_view message) { Log(spdlog::level::err, message); }
+
+void LogWarningOnce(const std::string& message) {
+  using Clock = std::chrono::steady_clock;
+  constexpr size_t kMostRemembered = 64;
+  static std::mutex mutex;
+  // Never destroyed, as gRPC's threads may log while the process exits.
+  static auto* const last_seen = new std::map<std::string, Clock::time_point>;
+  const Clock::time_point now = Clock::now();
+  const std::lock_guard lock(mutex);
+  std::erase_if(*last_seen,
+                [&](const auto& seen) { return now - seen.second > std::chrono::minutes(1); });
+  if (last_seen->size() > kMostRemembered) last_seen->clear();
+  if (last_seen->insert_or_assign(message, now).second) LogWarning(message);
+}
 
 }  // namespace sennit::server

@@ -14,5 +14,7 @@ std::string Printable(std::string_view text);
 void LogInfo(std::string_view message);
 void LogWarning(std::string_view message);
 void LogError(std::string_view message);
+// `LogWarning`, unless the same message came within the last minute, written or not.
+void LogWarningOnce(const std::string& message);
 
 }  // namespace sennit::server

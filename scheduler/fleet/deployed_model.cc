@@ -23,6 +23,12 @@ class DeployedModel final : public Model, public std::enable_shared_from_this<De
     return tenant_->queued().batching.proof.obstacle;
   }
   bool ready() const override { return fleet_->dispatcher.IsReady(tenant_->queued()); }
+  std::string trouble() const override {
+    if (ready()) return "";
+    if (!fleet_->dispatcher.accepting()) return std::string(ShuttingDown().message());
+    const std::string cause = tenant_->trouble();
+    return cause.empty() ? "waiting for a worker to load it" : cause;
+  }
   size_t pending_requests() const override {
     return fleet_->dispatcher.PendingRequests(tenant_->queued());
   }

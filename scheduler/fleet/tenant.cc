@@ -26,6 +26,11 @@ std::vector<PartitionInfo> Tenant::partitions() const {
   return published_;
 }
 
+std::string Tenant::trouble() const {
+  const std::lock_guard lock(published_mutex_);
+  return published_trouble_;
+}
+
 bool Tenant::whole() const {
   return !replicas_.empty() && std::ranges::all_of(replicas_, [](const auto& stage) {
     return std::ranges::any_of(stage, &Replica::loaded);
@@ -131,7 +136,10 @@ Tenant::Clock::time_point Tenant::Step(const Surroundings& around) {
     trouble_since_.reset();
     first_load_.set_value(absl::OkStatus());
   }
-  return Report(obstacle, around);
+  const Clock::time_point next = Report(obstacle, around);
+  const std::lock_guard lock(published_mutex_);
+  published_trouble_ = trouble_since_ ? std::string(trouble_.message()) : "";
+  return next;
 }
 
 // Fails if some stage has no worker, and none can be found.
@@ -205,7 +213,10 @@ Tenant::Clock::time_point Tenant::Report(const absl::Status& obstacle, const Sur
 
   const Clock::time_point deadline = *trouble_since_ + around.patience;
   if (phase_ == Phase::kLoading) {
-    if (now >= deadline || !absl::IsUnavailable(trouble_)) Vacate(trouble_);
+    // It waits for a first worker, or for one that it has lost, but not for one of another kind.
+    const bool may_pass =
+        absl::IsUnavailable(trouble_) && (around.roll.members.empty() || lost_calls_ > 0);
+    if (now >= deadline || !may_pass) Vacate(trouble_);
     return deadline;
   }
   const Clock::time_point next = refused_.empty() ? Clock::time_point::max() : ask_again_;

@@ -36,12 +36,14 @@ class Tenant {
   // `graph` is that of `prepared`. `serial` differs for each tenant of a fleet.
   Tenant(PreparedModel prepared, Graph graph, ModelOptions options, uint64_t serial);
 
-  // These five are thread-safe.
+  // These six are thread-safe.
   const QueuedModel& queued() const { return queued_; }
   // Called once. Fails if any worker does, unless it has gone, is remote and full, or is a
   // device that can be spared.
   absl::Status WaitUntilLoaded() { return first_load_.get_future().get(); }
   std::vector<PartitionInfo> partitions() const;
+  // Why some stage can find no worker. Empty if all can.
+  std::string trouble() const;
   void GiveNotice() { leaving_ = true; }
   bool leaving() const { return leaving_; }
 
@@ -139,6 +141,7 @@ class Tenant {
 
   mutable std::mutex published_mutex_;
   std::vector<PartitionInfo> published_;
+  std::string published_trouble_;
 };
 
 }  // namespace sennit

@@ -5,6 +5,7 @@
 
 #include <optional>
 
+#include "absl/strings/match.h"
 #include "graph/core/status.h"
 #include "proto/worker_service.grpc.pb.h"
 #include "scheduler/ipc/wire.h"
@@ -122,7 +123,19 @@ class RemoteTransport final : public Transport {
     if (status.error_code() == grpc::StatusCode::UNIMPLEMENTED) {
       return absl::FailedPreconditionError("what listens there is not `sennit worker`");
     }
-    return absl::UnavailableError(status.error_message());
+    const std::string& message = status.error_message();
+    const auto says = [&](const char* words) { return absl::StrContains(message, words); };
+    // These vary from one attempt to the next, and each new wording would be logged.
+    const bool hung_up = says("Socket closed") || says("reset by peer") || says("Broken pipe");
+    if (hung_up || says("handshake") || says("Handshake")) {
+      return Error(absl::StatusCode::kUnavailable, "%s; %s",
+                   hung_up ? "the worker hung up" : message,
+                   worker_.tls.empty()
+                       ? "if the worker uses TLS, give --worker-tls-cert, -key and -ca"
+                       : "check that the worker uses TLS, and that each end trusts the other's "
+                         "certificate");
+    }
+    return absl::UnavailableError(message);
   }
 
   // Until the worker says goodbye, or the session fails.

@@ -30,6 +30,12 @@ std::string WordHostReason(const Client::HostReason& host) {
                                            host.reason));
 }
 
+std::string WordWorkers(const Client::Partition& partition) {
+  if (partition.workers.empty()) return "no worker";
+  return absl::StrFormat("worker%s %s", partition.workers.size() == 1 ? "" : "s",
+                         absl::StrJoin(partition.workers, ", "));
+}
+
 std::vector<std::string> WordFacts(const Client::Partition& partition, double share) {
   std::vector<std::string> facts = {
       absl::StrFormat("cost    %s (%.0f%%) in %d node(s)", FormatFlops(partition.flops),
@@ -126,10 +132,8 @@ PlanWording WordPlan(std::string_view name, const Client::Explanation& plan) {
                       : "Requests are not batched: " + server::Printable(plan.batching_obstacle)};
   for (const Client::Partition& partition : plan.partitions) {
     PlanWording::Partition words{
-        .heading = absl::StrFormat("Partition %d: %s, on worker%s %s", wording.partitions.size(),
-                                   server::Printable(partition.backend),
-                                   partition.workers.size() == 1 ? "" : "s",
-                                   absl::StrJoin(partition.workers, ", ")),
+        .heading = absl::StrFormat("Partition %d: %s, on %s", wording.partitions.size(),
+                                   server::Printable(partition.backend), WordWorkers(partition)),
         .share = flops > 0 ? partition.flops / flops : 0};
     words.facts = WordFacts(partition, words.share);
     if (!partition.cut_reason.empty()) {

@@ -86,6 +86,12 @@ void AddEngineFlags(CLI::App& command, std::string& backend, DeviceOptions& devi
   command.add_option("--threads", threads, "Cores to use in all (default: every one)")
       ->check(Positive());
   AddFolderFlags(command, cache_dir, devices.tuning_dir);
+  command.get_option("--tuning-dir")->each([](const std::string& folder) {
+    if (std::error_code error; folder.empty() || std::filesystem::is_directory(folder, error))
+      return;
+    server::LogWarningOnce(
+        absl::StrFormat("--tuning-dir %s is not a folder, so kernels are untuned", folder));
+  });
 }
 
 void AddPrecisionFlag(CLI::App& command, Precision& precision) {

@@ -117,22 +117,27 @@ absl::StatusOr<ModelSeconds> TuneAndCompare(const opencl::Workload& workload,
   return best;
 }
 
+struct Choices {
+  opencl::Winners kernels;
+  bool are_defaults = false;
+};
+
 // Returns what to store. A kernel that wins by itself, with its weights in the device's cache, can
 // lose within the model.
-absl::StatusOr<opencl::Winners> TuneAt(const Graph& graph, const InputSet& inputs,
-                                       const ExecutionOptions& options,
-                                       const std::shared_ptr<opencl::OpenClBackend>& backend,
-                                       opencl::Tuner& tuner) {
+absl::StatusOr<Choices> TuneAt(const Graph& graph, const InputSet& inputs,
+                               const ExecutionOptions& options,
+                               const std::shared_ptr<opencl::OpenClBackend>& backend,
+                               opencl::Tuner& tuner) {
   SENNIT_ASSIGN_OR_RETURN(const auto workload, opencl::Workload::Create(graph, inputs, *backend));
   absl::PrintF("inputs%s: %d of %d nodes run on the device\n", ShapesOf(inputs),
                workload.graph.nodes.size(), graph.nodes.size());
-  if (workload.graph.nodes.empty()) return opencl::Winners();
+  if (workload.graph.nodes.empty()) return Choices();
   SENNIT_ASSIGN_OR_RETURN(const ModelSeconds seconds,
                           TuneAndCompare(workload, options, backend, tuner));
   const bool gains = seconds.tuned < seconds.untuned;
   absl::PrintF("untuned %.3f ms, tuned %.3f ms%s\n", seconds.untuned * 1e3, seconds.tuned * 1e3,
                gains ? "" : ", so the defaults stay");
-  return gains ? tuner.winners() : tuner.Favourites();
+  return Choices{gains ? tuner.winners() : tuner.Favourites(), !gains};
 }
 
 absl::StatusOr<std::shared_ptr<opencl::OpenClBackend>> OpenDevice(const TuneOptions& options,
@@ -181,20 +186,21 @@ absl::Status Tune(const TuneOptions& options) {
   SENNIT_RETURN_IF_ERROR(opencl::UpdateTuningFile(path, {}));
   absl::PrintF("tuning on %s, driver %s\n", device.name, device.driver);
 
-  size_t saved = 0;
+  size_t winners = 0;
+  size_t defaults = 0;
   size_t wrong = 0;
   for (const InputSet& inputs : sets) {
     opencl::Tuner tuner(PrintContest);
-    const auto winners = TuneAt(graph, inputs, options.execution, backend, tuner);
-    if (absl::IsInvalidArgument(winners.status()) && options.inputs.files.empty()) {
-      return Invalid("%s; the inputs were made up, so try --input", winners.status().message());
+    const auto choices = TuneAt(graph, inputs, options.execution, backend, tuner);
+    if (absl::IsInvalidArgument(choices.status()) && options.inputs.files.empty()) {
+      return Invalid("%s; the inputs were made up, so try --input", choices.status().message());
     }
-    SENNIT_RETURN_IF_ERROR(winners.status());
-    SENNIT_RETURN_IF_ERROR(opencl::UpdateTuningFile(path, *winners));
-    saved += winners->size();
+    SENNIT_RETURN_IF_ERROR(choices.status());
+    SENNIT_RETURN_IF_ERROR(opencl::UpdateTuningFile(path, choices->kernels));
+    (choices->are_defaults ? defaults : winners) += choices->kernels.size();
     wrong += CountWrongKernels(tuner);
   }
-  absl::PrintF("saved %d winner(s) in %s\n", saved, path.string());
+  absl::PrintF("saved %d winner(s) and %d default(s) in %s\n", winners, defaults, path.string());
   if (wrong == 0) return absl::OkStatus();
   return Error(absl::StatusCode::kInternal,
                "%d kernel(s) gave wrong results on this device, and were not chosen", wrong);

@@ -16,8 +16,9 @@ absl::Status Listen(ListenerOptions options) {
   // gRPC's own account of a taken port is a screenful that buries ours.
   gpr_set_log_function([](gpr_log_func_args* /*line*/) {});
   SENNIT_ASSIGN_OR_RETURN(auto listener, Listener::Start(std::move(options)));
-  gpr_set_log_function(
-      [](gpr_log_func_args* line) { server::LogWarning(std::string("gRPC: ") + line->message); });
+  gpr_set_log_function([](gpr_log_func_args* line) {
+    server::LogWarningOnce(std::string("gRPC: ") + line->message);
+  });
   server::LogInfo(
       absl::StrFormat("worker ready, listening on %s %s", listener->address(), security));
   signals.Wait();

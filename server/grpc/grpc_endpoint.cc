@@ -56,7 +56,7 @@ absl::StatusOr<std::unique_ptr<GrpcEndpoint>> GrpcEndpoint::Start(const std::str
   endpoint->server_ = builder.BuildAndStart();
   if (!endpoint->server_) endpoint->calls_.reset();
   gpr_set_log_function(
-      [](gpr_log_func_args* line) { LogWarning(std::string("gRPC: ") + line->message); });
+      [](gpr_log_func_args* line) { LogWarningOnce(std::string("gRPC: ") + line->message); });
   if (!endpoint->server_) {
     return Error(
         absl::StatusCode::kFailedPrecondition,

@@ -4,6 +4,7 @@
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 #include <google/protobuf/text_format.h>
 
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "graph/core/status.h"
@@ -18,8 +19,13 @@ struct FirstParseError final : google::protobuf::io::ErrorCollector {
   void AddError(int line, int /*column*/, const std::string& message) override {
     status.Update(Invalid("line %d: %s", line + 1, message));
   }
+  // The parser warns of each unknown field.
+  void AddWarning(int /*line*/, int /*column*/, const std::string& /*message*/) override {
+    skipped_a_field = true;
+  }
 
   absl::Status status;
+  bool skipped_a_field = false;
 };
 
 // The text parser skips unknown fields, except for two forms of list that Triton's configs are full
@@ -70,7 +76,7 @@ absl::Status ApplyParameter(const std::string& key, const std::string& value,
     options.backend = TargetOfBackend(value);
   } else if (key == "sennit.devices") {
     SENNIT_ASSIGN_OR_RETURN(options.devices, ParseDeviceNumbers(value));
-  } else if (key.starts_with("sennit.")) {
+  } else {
     return Invalid(
         "expected sennit.precision, sennit.winograd, sennit.disabled_passes, "
         "sennit.backend or sennit.devices");
@@ -80,7 +86,7 @@ absl::Status ApplyParameter(const std::string& key, const std::string& value,
 
 }  // namespace
 
-absl::Status ApplyModelConfig(const std::filesystem::path& file, ModelOptions& options) {
+absl::StatusOr<bool> ApplyModelConfig(const std::filesystem::path& file, ModelOptions& options) {
   SENNIT_ASSIGN_OR_RETURN(const std::string text, ReadText(file));
   FirstParseError error;
   google::protobuf::TextFormat::Parser parser;
@@ -91,11 +97,17 @@ absl::Status ApplyModelConfig(const std::filesystem::path& file, ModelOptions& o
   if (!parser.ParseFromString(WithSkippableLists(text, error), &config) || !error.status.ok()) {
     return WithContext(error.status, "config.pbtxt");
   }
+  bool all_applied = !error.skipped_a_field;
   for (const auto& [key, value] : config.parameters()) {
+    if (!absl::StartsWithIgnoreCase(key, "sennit.")) {
+      all_applied = false;
+      continue;
+    }
     SENNIT_RETURN_IF_ERROR(WithContext(ApplyParameter(key, value.string_value(), options),
                                        absl::StrFormat("config.pbtxt: parameter '%s'", key)));
   }
-  return absl::OkStatus();
+  config.clear_parameters();
+  return all_applied && config.ByteSizeLong() == 0;
 }
 
 }  // namespace sennit::server

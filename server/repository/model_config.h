@@ -3,12 +3,12 @@
 
 #include <filesystem>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "scheduler/options.h"
 
 namespace sennit::server {
 
-// Overrides `options` with what the file sets.
-absl::Status ApplyModelConfig(const std::filesystem::path& file, ModelOptions& options);
+// Overrides `options` with what the file sets. Returns false if it holds other settings as well.
+absl::StatusOr<bool> ApplyModelConfig(const std::filesystem::path& file, ModelOptions& options);
 
 }  // namespace sennit::server

@@ -158,9 +158,11 @@ absl::StatusOr<ServedModel> Repository::Open(const std::string& name, int64_t ve
   ModelOptions options = model_options_;
   options.name = name;
   if (const auto config = FindModelFile("config.pbtxt", version_folder, root_ / name)) {
-    SENNIT_RETURN_IF_ERROR(ApplyModelConfig(*config, options));
-    LogWarning(absl::StrFormat(
-        "the config.pbtxt of '%s' is not applied, apart from its sennit.* parameters", name));
+    SENNIT_ASSIGN_OR_RETURN(const bool all_applied, ApplyModelConfig(*config, options));
+    if (!all_applied) {
+      LogWarning(absl::StrFormat(
+          "the config.pbtxt of '%s' is not applied, apart from its sennit.* parameters", name));
+    }
   }
   ServedModel served{.name = name, .version = version};
   SENNIT_ASSIGN_OR_RETURN(served.labels, FindLabels(version_folder, root_ / name));
@@ -226,8 +228,13 @@ std::vector<ModelListing> Repository::List() const {
     if (const auto found = reasons_.find(name); found != reasons_.end()) {
       listing.reason = found->second;
     }
-    if (served_.contains(name)) {
-      listing.state = "ready";
+    if (const auto served = served_.find(name); served != served_.end()) {
+      const std::string trouble = served->second->model->trouble();
+      if (trouble.empty()) {
+        listing.state = "ready";
+      } else {
+        listing.reason = Printable(trouble);
+      }
     } else if (changing_.contains(name) || (!loaded_all_ && listing.reason.empty())) {
       listing.state = "loading";
     } else if (listing.reason.empty()) {

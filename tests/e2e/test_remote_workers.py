@@ -1,9 +1,11 @@
 """`sennit worker --listen`: who may reach it, what it keeps, and what it carries."""
 
+import contextlib
 import os
 import re
 import signal
 import socket
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -142,6 +144,54 @@ def test_a_server_refuses_a_worker_with_the_wrong(flaw, serve, remote_worker, do
     wait_for(lambda: reason in server.log)
     assert (server.infer("m", x=X) == 2 * X).all()
     assert "joined" not in worker.log
+
+
+@pytest.mark.parametrize("flaw", ["plain server", "plain worker", "untrusted server"])
+def test_a_tls_mismatch_gets_a_hint(flaw, serve, remote_worker, doubling, authority):
+    worker = remote_worker(*([] if flaw == "plain worker" else authority.flags("--tls", "worker")))
+    flags = Authority(authority.folder / "other").flags("--worker-tls", "server")
+    flags[-1] = f"--worker-tls-ca={authority.certificate}"
+    hint = "check that the worker uses TLS, and that each end trusts"
+    if flaw == "plain server":
+        flags, hint = [], "if the worker uses TLS, give --worker-tls-cert"
+    server = serve(doubling, *served_by(worker), *flags, ready=False)
+    wait_for(lambda: hint in server.log)
+
+
+def test_a_repeated_handshake_failure_is_logged_once(remote_worker, authority):
+    worker = remote_worker(*authority.flags("--tls", "worker"))
+    for _ in range(3):
+        with socket.create_connection(("127.0.0.1", worker.port), TIMEOUT) as connection:
+            connection.sendall(b"PRI * HTTP/2.0\r\n")
+            with contextlib.suppress(ConnectionResetError):
+                connection.makefile("rb").read()
+    assert worker.log.count("wrong version number") == 1
+
+
+def test_a_model_with_no_device_holds_up_no_other(serve, remote_worker, doubling):
+    networks.store(doubling, "a", networks.scale(3))
+    config = 'parameters { key: "sennit.backend" value { string_value: "opencl" } }'
+    (doubling / "a/config.pbtxt").write_text(config)
+    worker = remote_worker("--backend", "cpu")
+    start = time.monotonic()
+    server = serve(doubling, *served_by(worker))
+    assert time.monotonic() - start < 30, "it waited as for a first worker"
+    assert (server.infer("m", x=X) == 2 * X).all()
+    assert "no worker has an OpenCL device" in server.cli("models").stdout
+    assert "not applied" not in server.log
+
+
+def test_a_model_is_listed_as_unavailable_while_it_has_no_worker(serve, remote_worker, doubling):
+    worker = remote_worker()
+    server = serve(doubling, *served_by(worker))
+    worker.kill()
+    wait_for(lambda: re.search("unavailable +no worker is available", server.cli("models").stdout))
+    [listed] = server.client.get_model_repository_index().models
+    assert listed.state == "UNAVAILABLE"
+    assert "no worker is available" in listed.reason
+    assert ", on no worker\n" in server.cli("explain", "m").stdout
+    remote_worker(listen=worker.address)
+    wait_for(lambda: re.search(r"^m +1 +ready$", server.cli("models").stdout, re.MULTILINE))
 
 
 def test_weights_are_sent_once_and_again_if_damaged(serve, remote_worker, repository):

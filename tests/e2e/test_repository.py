@@ -135,10 +135,15 @@ def test_failed_uploads_change_nothing(serve, repository):
 def test_config_is_accepted_with_a_warning(serve, repository):
     networks.store(repository, "stored", networks.scale(2))
     (repository / "stored/config.pbtxt").write_text("max_batch_size: 8\n")
+    others = {"unknown": "dynamic_batching { }", "foreign": 'parameters { key: "threads" }'}
+    for name, config in others.items():
+        networks.store(repository, name, networks.scale(2))
+        (repository / name / "config.pbtxt").write_text(config)
     server = serve(repository)
     server.client.load_model("m", config="{}", files={"file:1/model.onnx": networks.scale(3)})
     assert (factor(server, "stored"), factor(server)) == (2, 3)
-    assert "config.pbtxt of 'stored' is not applied" in server.log
+    for name in ["stored", *others]:
+        assert f"config.pbtxt of '{name}' is not applied" in server.log
     assert "config sent for 'm' is not applied" in server.log
 
 
@@ -160,6 +165,7 @@ parameters { key: "KEY" value: { string_value: "VALUE" } }
         ("sennit.winograd", "maybe", "'sennit.winograd': expected true or false, got 'maybe'"),
         ("sennit.precision", "f8", "unknown precision 'f8'"),
         ("sennit.disabled_passes", "fuse_residual, fuse_all", "unknown pass 'fuse_all'"),
+        ("Sennit.backend", "cpu", "'Sennit.backend': expected sennit.precision"),
         ("sennit.winnograd", "false", "expected sennit.precision, sennit.winograd"),
         ("sennit.winograd", '" } } }', "config.pbtxt: line 8"),
     ],

@@ -39,7 +39,10 @@ def test_no_driver_fails_only_tuning(tmp_path):
 
 
 def test_runs_use_what_tuning_stored(tmp_path):
-    assert re.search(r"untuned [\d.]+ ms, tuned [\d.]+ ms", sennit("tune", "model.onnx").stdout)
+    report = sennit("tune", "model.onnx").stdout
+    assert re.search(r"untuned [\d.]+ ms, tuned [\d.]+ ms", report)
+    winners = 0 if "the defaults stay" in report else 1
+    assert f"saved {winners} winner(s) and {1 - winners} default(s)" in report
     sennit("tune", "model.onnx", "--input", "x.npy", "--batch", "3,4")
     [file] = (tmp_path / "sennit/tuning").iterdir()
     text = file.read_text()
@@ -55,6 +58,12 @@ def test_runs_use_what_tuning_stored(tmp_path):
     assert "later release" in profile().stderr
     assert "later release" in sennit("tune", "model.onnx", status=1).stderr
     assert file.read_text() == "sennit-tuning 2\n"
+
+
+@pytest.mark.parametrize(("folder", "warnings"), [("absent", 1), ("x.npy", 1), (".", 0)])
+def test_a_tuning_dir_that_is_no_folder_gets_a_warning(folder, warnings):
+    log = sennit("run", "model.onnx", "--backend", "cpu", "--tuning-dir", folder).stderr
+    assert log.count(f"--tuning-dir {folder} is not a folder") == warnings
 
 
 @pytest.mark.parametrize(
