@@ -48,7 +48,12 @@ absl::StatusOr<std::vector<Tensor>> Executable::Run(std::span<const Tensor> inpu
   return outputs;
 }
 
-absl::Status Executable::WarmUp(int64_t rows) const { return state_->program->WarmUp(rows); }
+absl::Status Executable::WarmUp(std::span<const TensorInfo> inputs) const {
+  if (inputs.size() != signature_.inputs.size()) {
+    return Invalid("expected %d inputs, got %d", signature_.inputs.size(), inputs.size());
+  }
+  return state_->program->WarmUp(inputs);
+}
 
 MemoryUse Executable::memory_use() const {
   MemoryUse use{.packed_weight_bytes = state_->model.weights.resident_bytes()};

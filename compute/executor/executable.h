@@ -60,10 +60,9 @@ class Executable {
   absl::StatusOr<std::vector<Tensor>> Run(std::span<const Tensor> inputs,
                                           const RunOptions& options = {}) const;
 
-  // Specialises, and so packs weights, for the nominal input shapes (see graph/core/cost.h) without
-  // running. A model that does not accept those shapes fails here, and may yet accept others.
-  // `rows` replaces the nominal size of a free first axis.
-  absl::Status WarmUp(int64_t rows = 1) const;
+  // Specialises, and so packs weights, for inputs of these shapes without running. It does nothing
+  // if one is not numeric. graph/core/cost.h gives shapes to use when no real ones are known.
+  absl::Status WarmUp(std::span<const TensorInfo> inputs) const;
 
   MemoryUse memory_use() const;
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "compute/reference/reference_backend.h"
-#include "graph/core/cost.h"
 
 namespace sennit {
 
@@ -59,20 +58,14 @@ bool Program::PlansOutput(size_t index) const {
   });
 }
 
-absl::Status Program::WarmUp(int64_t rows) const {
-  const std::vector<TensorInfo> nominal = NominalInputs(graph_);
+absl::Status Program::WarmUp(std::span<const TensorInfo> infos) const {
   const Segment& first = segments_.front();
   std::vector<Tensor> inputs;
   for (const Segment::Input& input : first.inputs) {
     const auto port = std::ranges::find(graph_.inputs, first.values[input.slot], &Port::value);
-    const TensorInfo& info = nominal[port - graph_.inputs.begin()];
-    std::optional<Shape> shape = info.shape();
-    if (input.decides_shape || !shape) return absl::OkStatus();
-    const Dims& declared = *graph_.info(port->value).dims;
-    for (size_t axis = 0; axis < declared.size(); ++axis) {
-      if (!declared[axis].is_number() && (*shape)[axis] == 1) (*shape)[axis] = rows;
-    }
-    if (!CheckShape(*shape).ok()) return absl::OkStatus();
+    const TensorInfo& info = infos[port - graph_.inputs.begin()];
+    const std::optional<Shape> shape = info.shape();
+    if (input.decides_shape || !shape || !CheckShape(*shape).ok()) return absl::OkStatus();
     inputs.push_back(Tensor::Borrow(info.type, *shape, nullptr));
   }
   return PlanFor(0, inputs).status();

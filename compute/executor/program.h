@@ -26,7 +26,7 @@ class Program {
   bool PlansOutput(size_t index) const;
 
   // See `Executable`.
-  absl::Status WarmUp(int64_t rows) const;
+  absl::Status WarmUp(std::span<const TensorInfo> infos) const;
   void Measure(MemoryUse& use) const;
 
  private:

@@ -18,8 +18,12 @@ struct GraphCost {
   std::vector<size_t> value_bytes;
 };
 
-// The graph's inputs with every free axis at its nominal size.
-std::vector<TensorInfo> NominalInputs(const Graph& graph);
+// The graph's inputs with every free axis at its nominal size, but `rows` for a free first axis.
+std::vector<TensorInfo> NominalInputs(const Graph& graph, int64_t rows = 1);
+
+// What any of the graph's values are, given those inputs.
+std::vector<TensorInfo> NominalInfos(const Graph& graph, std::span<const ValueId> values,
+                                     int64_t rows = 1);
 
 GraphCost NominalCost(const Graph& graph);
 

@@ -171,7 +171,7 @@ absl::Status Control(WorkerHost& host, const wire::ControlRequest& request,
   const wire::ControlRequest::Load& load = request.load();
   SENNIT_ASSIGN_OR_RETURN(const Partition partition, FromWire(load));
   SENNIT_ASSIGN_OR_RETURN(const LoadReport report, host.Load(load.partition(), model, partition));
-  host.PrepareForBatches(load.partition());
+  host.PrepareForBatches(load.partition(), model, partition);
   reply.set_arena_bytes(report.arena_bytes);
   return absl::OkStatus();
 }

@@ -101,7 +101,7 @@ absl::StatusOr<std::shared_ptr<const Executable>> WorkerHost::Lower(PartitionId 
       std::shared_ptr<const Executable> executable,
       Executable::Create(ExtractPartition(graph, partition), backend_, partition.execution));
   // Any other failure may be one of the nominal shapes alone, and is left to the first request.
-  const absl::Status warm = executable->WarmUp();
+  absl::Status warm = executable->WarmUp(NominalInfos(graph, partition.inputs));
   if (on_device_ && (IsDeviceFault(warm) || absl::IsResourceExhausted(warm))) return warm;
   if (account_) {
     SENNIT_RETURN_IF_ERROR(account_->Settle(id, executable->memory_use().packed_weight_bytes));
@@ -109,14 +109,16 @@ absl::StatusOr<std::shared_ptr<const Executable>> WorkerHost::Lower(PartitionId 
   return executable;
 }
 
-void WorkerHost::PrepareForBatches(PartitionId id) {
+void WorkerHost::PrepareForBatches(PartitionId id, const PreparedModel& model,
+                                   const Partition& partition) {
   // More rows than this fill a GPU, and seldom choose other kernels.
   constexpr int64_t kMostPreparedRows = 32;
   // Other kernels may pack the weights again, which a budget has no room for until it is needed.
   if (!on_device_ || account_) return;
   const std::shared_ptr<const Executable> executable = Find(id);
-  for (int64_t rows = 2; rows <= kMostPreparedRows; ++rows) {
-    if (!executable->WarmUp(rows).ok()) return;
+  const absl::StatusOr<Graph> graph = model.Import();
+  for (int64_t rows = 2; graph.ok() && rows <= kMostPreparedRows; ++rows) {
+    if (!executable->WarmUp(NominalInfos(*graph, partition.inputs, rows)).ok()) return;
   }
 }
 

@@ -27,7 +27,7 @@ class WorkerHost {
                                   const Partition& partition);
   // On a device, builds the programs that small batches of a loaded partition need, so that no
   // request waits for the compiler because of how it was merged. Best effort.
-  void PrepareForBatches(PartitionId id);
+  void PrepareForBatches(PartitionId id, const PreparedModel& model, const Partition& partition);
   void Unload(PartitionId id);
 
   // Sets `options.pool` and `options.admit` itself.

@@ -12,6 +12,7 @@
 #include "compute/executor/plan_cache.h"
 #include "compute/reference/implementation.h"
 #include "compute/reference/reference_backend.h"
+#include "graph/core/cost.h"
 #include "graph/onnx/import.h"
 #include "graph/passes/optimise.h"
 
@@ -86,8 +87,9 @@ absl::Status Measure(const std::string& file) {
   SENNIT_ASSIGN_OR_RETURN(Graph graph, ImportOnnxFile(file));
   SENNIT_RETURN_IF_ERROR(Optimise(graph, reference::ReferenceEvaluator()));
   SENNIT_ASSIGN_OR_RETURN(const auto backend, CreateBackend("cpu"));
+  const std::vector<TensorInfo> nominal = NominalInputs(graph);
   SENNIT_ASSIGN_OR_RETURN(const auto model, Executable::Create(std::move(graph), backend));
-  SENNIT_RETURN_IF_ERROR(model->WarmUp());
+  SENNIT_RETURN_IF_ERROR(model->WarmUp(nominal));
   const MemoryUse use = model->memory_use();
   absl::PrintF("%s\n  arena %.2f MiB, peak of live bytes %.2f MiB: %.3fx\n", file,
                use.arena_bytes / kMebibyte, use.peak_live_bytes / kMebibyte,

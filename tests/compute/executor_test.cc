@@ -97,7 +97,8 @@ TEST_F(ExecutorTest, AChainReusesItsMemory) {
   ValueId value = FloatInput({256});
   for (int i = 0; i < 10; ++i) value = writer_.Add("Neg", {value});
   const auto model = Load({value});
-  ASSERT_EQ(model->WarmUp(), absl::OkStatus());
+  const std::vector<TensorInfo> inputs = {{DataType::kFloat32, ToDims(Shape{256})}};
+  ASSERT_EQ(model->WarmUp(inputs), absl::OkStatus());
   EXPECT_EQ(model->memory_use().arena_bytes, 2 * 256 * sizeof(float));
 }
 

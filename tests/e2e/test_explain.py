@@ -4,6 +4,7 @@ import json
 from xml.etree import ElementTree
 
 import networks
+import onnx
 import pytest
 from onnx import helper
 
@@ -21,6 +22,17 @@ def test_a_model_that_fits_is_whole_on_every_worker(server):
     assert partition["arena_bytes"] >= 16 * 128 * 128 * 4
     assert partition["cut_reason"] is None
     assert plan["batching_obstacle"] is None
+
+
+def test_a_later_partition_is_planned_for_the_shapes_that_reach_it(serve, repository):
+    model = onnx.load_from_string(networks.convnet())
+    model.graph.node[0].attribute.append(helper.make_attribute("strides", [4, 4]))
+    model.graph.output[0].type.tensor_type.ClearField("shape")
+    networks.store(repository, "shrinks", model.SerializeToString())
+    server = serve(repository, "--workers", 2, "--partitions", 2)
+    _, second = server.explain("shrinks")["partitions"]
+    assert second["received_bytes"] == 16 * 32 * 32 * 4
+    assert 0 < second["arena_bytes"] < 16 * 128 * 128 * 4
 
 
 def test_cuts_are_shown_with_their_reasons(serve, repository):
