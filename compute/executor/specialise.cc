@@ -79,9 +79,9 @@ class Specialiser {
     const auto is_empty = [](const TensorInfo& output) { return ByteCount(output) == 0; };
     if (node.schema->kind == OperatorKind::kCompute && !std::ranges::all_of(outputs, is_empty)) {
       live.flops = node.op->Flops(ShapeContext(inputs, outputs));
-      SENNIT_ASSIGN_OR_RETURN(live.kernel,
-                              model_.backend->Compile(
-                                  {graph_, node, inputs, outputs, model_.weights, model_.options}));
+      SENNIT_ASSIGN_OR_RETURN(
+          live.kernel,
+          model_.backend->Compile({graph_, node, inputs, outputs, model_.weights, model_.options}));
     }
     return absl::OkStatus();
   }
@@ -142,8 +142,8 @@ class Specialiser {
   // comes from another is an input, which never moves.
   bool TrySubTensors(const Segment::Step& step) {
     if (const auto* concat = step.node->as<ops::Concat>()) {
-      return PiecesAreContiguous(*infos_[step.outputs[0]], concat->axis) && StartAligned(step.inputs) &&
-             storage_.TryAssemble(step.outputs[0], step.inputs);
+      return PiecesAreContiguous(*infos_[step.outputs[0]], concat->axis) &&
+             StartAligned(step.inputs) && storage_.TryAssemble(step.outputs[0], step.inputs);
     }
     const auto* split = step.node->as<ops::Split>();
     if (split == nullptr || !PiecesAreContiguous(*infos_[step.inputs[0]], split->axis) ||
