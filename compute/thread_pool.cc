@@ -42,8 +42,10 @@ bool SpinRound(const Condition& done) {
 }  // namespace
 
 struct alignas(kAlignment) ThreadPool::Lane {
+  // Each side writes, then reads what the other writes. The writes are exchanges because an
+  // emulated Arm core may let such a read overtake a plain store, and the wake-up would be lost.
   void Post(LaneState new_state) {
-    state = new_state;
+    state.exchange(new_state);
     if (!asleep) return;
     const std::scoped_lock lock(mutex);
     woken.notify_one();
@@ -51,7 +53,7 @@ struct alignas(kAlignment) ThreadPool::Lane {
 
   void Sleep() {
     std::unique_lock lock(mutex);
-    asleep = true;
+    asleep.exchange(true);
     // Waking up for a loop that was taken back is fine: the next one is near.
     if (state == LaneState::kIdle) woken.wait(lock);
     asleep = false;

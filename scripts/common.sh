@@ -71,5 +71,6 @@ build() { ninja -C "$1" -j "$JOBS" "${@:2}"; }
 
 # run_unit_tests FOLDER [CTEST_OPTION...]
 run_unit_tests() {
-  ctest --test-dir "$1" --parallel "$JOBS" --output-on-failure --no-tests=error "${@:2}"
+  ctest --test-dir "$1" --parallel "$JOBS" --output-on-failure --no-tests=error \
+    --timeout 1200 "${@:2}"
 }

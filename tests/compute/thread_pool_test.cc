@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include <latch>
+#include <thread>
 
 namespace sennit {
 namespace {
@@ -26,11 +26,12 @@ TEST(ThreadPool, WakesEveryGrantedThread) {
   ThreadPool pool(3);
   for (int round = 0; round < 20; ++round) {
     const ThreadPool::Grant grant(pool, 3);
-    std::latch all_running(3);
+    std::atomic<int> running = 0;
     std::atomic<int> thread_bits = 0;
     pool.ParallelFor(3, [&](size_t /*task*/, int thread) {
       thread_bits |= 1 << thread;
-      all_running.arrive_and_wait();
+      ++running;
+      while (running < 3) std::this_thread::yield();
     });
     EXPECT_EQ(thread_bits, 0b111);
   }
