@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "compute/lowering/casts.h"
 #include "compute/lowering/origins.h"
 
 namespace sennit {
@@ -38,10 +39,6 @@ class Widener {
   }
 
  private:
-  static ValueId AddCast(Rewriter& rewriter, ValueId value, DataType type) {
-    return rewriter.Add("Cast", {value}, {{"to", static_cast<int64_t>(type)}});
-  }
-
   // Subgraphs state their types, and the results of the others depend on the width.
   static bool MayWiden(const Node& node) {
     return node.schema->kind != OperatorKind::kDataDependent && node.op_type() != "BitCast" &&
@@ -58,15 +55,7 @@ class Widener {
     if (const auto found = narrowed_.find(value); found != narrowed_.end()) return found->second;
     const auto twin = widened_.find(value);
     if (twin != widened_.end() && rewriter.UseCount(twin->second) > 0) return twin->second;
-    const Tensor narrow = rewriter.constant(value);
-    if (!narrow) return widened_[value] = AddCast(rewriter, value, DataType::kFloat32);
-    const absl::StatusOr<Tensor> wide = Tensor::Allocate(DataType::kFloat32, narrow.shape());
-    if (!wide.ok()) {
-      rewriter.Fail(wide.status());
-      return value;
-    }
-    ConvertElements(narrow, *wide);
-    return widened_[value] = rewriter.Constant(*wide);
+    return widened_[value] = AddConverted(rewriter, value, DataType::kFloat32);
   }
 
   TypeSet types_;

@@ -6,6 +6,7 @@
 #include <map>
 #include <ranges>
 
+#include "compute/lowering/casts.h"
 #include "compute/lowering/origins.h"
 #include "graph/ops/attention.h"
 #include "graph/ops/convolution.h"
@@ -105,10 +106,6 @@ class Narrower {
     bool decides_shape = false;
   };
 
-  static ValueId AddCast(Rewriter& rewriter, ValueId value, DataType type) {
-    return rewriter.Add("Cast", {value}, {{"to", static_cast<int64_t>(type)}});
-  }
-
   // The positions of the FP32 inputs that change with the node.
   static std::vector<size_t> FloatOperands(const Rewriter& rewriter, const Node& node) {
     std::vector<size_t> operands;
@@ -157,15 +154,7 @@ class Narrower {
   ValueId NarrowForm(Rewriter& rewriter, ValueId value) {
     if (const auto found = computed_.find(value); found != computed_.end()) return found->second;
     if (const auto found = copies_.find(value); found != copies_.end()) return found->second;
-    const Tensor wide = rewriter.constant(value);
-    if (!wide) return copies_[value] = AddCast(rewriter, value, DataType::kFloat16);
-    const absl::StatusOr<Tensor> narrow = Tensor::Allocate(DataType::kFloat16, wide.shape());
-    if (!narrow.ok()) {
-      rewriter.Fail(narrow.status());
-      return value;
-    }
-    ConvertElements(wide, *narrow);
-    return copies_[value] = rewriter.Constant(*narrow);
+    return copies_[value] = AddConverted(rewriter, value, DataType::kFloat16);
   }
 
   // By the values that the graph began with.

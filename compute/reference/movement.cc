@@ -115,6 +115,16 @@ absl::Status RunPad(const ops::Pad& op, const Call& call) {
 
 }  // namespace
 
+std::vector<Ints> PadSources(ops::Pad::Mode mode, const Shape& shape, const Ints& pads) {
+  const size_t rank = shape.size();
+  std::vector<Ints> sources(rank);
+  for (size_t i = 0; i < rank; ++i) {
+    if (pads[i] == 0 && pads[rank + i] == 0) continue;
+    sources[i] = PadCoordinates(mode, shape[i], pads[i], pads[rank + i]);
+  }
+  return sources;
+}
+
 Ints PadCoordinates(ops::Pad::Mode mode, int64_t extent, int64_t before, int64_t after) {
   const int64_t first = std::max<int64_t>(-before, 0);
   const int64_t kept = extent - first + std::min<int64_t>(after, 0);

@@ -116,15 +116,9 @@ std::unique_ptr<Kernel> CreateRemap(const KernelRequest& request, const Microker
 MaybeKernel CreatePad(const KernelRequest& request, const Microkernels& isa) {
   using enum ops::Pad::Input;
   const Shape shape = request.shape(kInput);
-  const size_t rank = shape.size();
-  const Ints pads =
-      ops::Pad::PadsOfAllAxes(rank, ShapeOperand(request, kPads), ShapeOperand(request, kAxes));
-  std::vector<Ints> sources(rank);
-  for (size_t i = 0; i < rank; ++i) {
-    if (pads[i] == 0 && pads[rank + i] == 0) continue;
-    sources[i] = reference::PadCoordinates(request.node.as<ops::Pad>()->mode, shape[i], pads[i],
-                                           pads[rank + i]);
-  }
+  const Ints pads = ops::Pad::PadsOfAllAxes(shape.size(), ShapeOperand(request, kPads),
+                                            ShapeOperand(request, kAxes));
+  std::vector<Ints> sources = reference::PadSources(request.node.as<ops::Pad>()->mode, shape, pads);
   return CreateRemap(request, isa, std::move(sources));
 }
 

@@ -45,15 +45,9 @@ void ProposePad(const KernelRequest& request, const DeviceInfo& /*device*/,
                 Candidates& candidates) {
   using enum ops::Pad::Input;
   const Shape shape = request.shape(kInput);
-  const size_t rank = shape.size();
-  const Ints pads =
-      ops::Pad::PadsOfAllAxes(rank, DecidingInts(request, kPads), DecidingInts(request, kAxes));
-  std::vector<Ints> sources(rank);
-  for (size_t i = 0; i < rank; ++i) {
-    if (pads[i] == 0 && pads[rank + i] == 0) continue;
-    sources[i] = reference::PadCoordinates(request.node.as<ops::Pad>()->mode, shape[i], pads[i],
-                                           pads[rank + i]);
-  }
+  const Ints pads = ops::Pad::PadsOfAllAxes(shape.size(), DecidingInts(request, kPads),
+                                            DecidingInts(request, kAxes));
+  std::vector<Ints> sources = reference::PadSources(request.node.as<ops::Pad>()->mode, shape, pads);
   candidates.push_back(Remap(request, std::move(sources)));
 }
 
