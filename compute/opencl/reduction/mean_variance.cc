@@ -1,3 +1,4 @@
+#include "compute/lowering/casts.h"
 #include "compute/opencl/reduction/kernels.h"
 #include "graph/ops/standardisation.h"
 #include "graph/passes/rewriter.h"
@@ -12,8 +13,7 @@ void ExpandMeanVarianceNorm(Rewriter& rewriter, const Node& node) {
   const ValueId axes = op->axes.empty() ? kNoValue : rewriter.Constant(Tensor::Vector(op->axes));
   const auto mean = [&](ValueId x) { return rewriter.Add("ReduceMean", {x, axes}); };
   const auto cast = [&](ValueId x, DataType type) {
-    if (rewriter.info(x).type == type) return x;
-    return rewriter.Add("Cast", {x}, {{"to", static_cast<int64_t>(type)}});
+    return rewriter.info(x).type == type ? x : AddCast(rewriter, x, type);
   };
   const ValueId wide = cast(node.inputs[0], DataType::kFloat32);
   const ValueId centred = rewriter.Add("Sub", {wide, mean(wide)});
