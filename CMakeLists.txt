@@ -3,6 +3,7 @@ project(Sennit VERSION 0.1.0 LANGUAGES C CXX)
 
 option(SENNIT_SERVER "Build the scheduler, server, client and `sennit` program" ON)
 option(SENNIT_TESTS "Build the tests and benchmarks" ON)
+option(SENNIT_FUZZ "Build the fuzzers, and instrument all code for them. Needs Clang" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -18,6 +19,10 @@ add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers)
 # g++ 12 raises these falsely inside Abseil, std::string and its own AVX-512 headers.
 add_compile_options(
   "$<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized;-Wno-maybe-uninitialized;-Wno-restrict>")
+if(SENNIT_FUZZ)
+  add_compile_options(-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+endif()
 
 find_package(Threads REQUIRED)
 find_package(Protobuf REQUIRED)

@@ -47,6 +47,8 @@ target_link_libraries(device_bench PRIVATE sennit_compute absl::flags absl::flag
 add_executable(planning_bench bench/planning.cc)
 target_link_libraries(planning_bench PRIVATE sennit_compute)
 
+add_subdirectory(fuzz)
+
 if(SENNIT_SERVER)
   sennit_unit_test(scheduler sennit_worker sennit_worker_service_grpc)
   sennit_unit_test(client sennit_client sennit_server)

@@ -179,17 +179,6 @@ void ReverseByteOrder(const Tensor& tensor) {
   }
 }
 
-absl::StatusOr<Tensor> ParseNpy(std::span<const std::byte> bytes) {
-  std::string_view file(reinterpret_cast<const char*>(bytes.data()), bytes.size());
-  SENNIT_ASSIGN_OR_RETURN(const std::string_view text, TakeNpyHeader(file));
-  SENNIT_ASSIGN_OR_RETURN(const NpyHeader header, NpyHeaderParser(text).Parse());
-  const std::span<const std::byte> elements = bytes.last(file.size());
-  SENNIT_ASSIGN_OR_RETURN(Tensor tensor, Tensor::FromBytes(header.type, *header.shape, elements));
-  if (*header.fortran_order) CopyFromFortranOrder(elements, tensor);
-  if (header.big_endian) ReverseByteOrder(tensor);
-  return tensor;
-}
-
 // Format version 1, padded so that the elements are aligned.
 std::string NpyPreamble(std::string_view type_code, const Shape& shape) {
   std::string header =
@@ -203,6 +192,17 @@ std::string NpyPreamble(std::string_view type_code, const Shape& shape) {
 }
 
 }  // namespace
+
+absl::StatusOr<Tensor> ParseNpy(std::span<const std::byte> bytes) {
+  std::string_view file(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  SENNIT_ASSIGN_OR_RETURN(const std::string_view text, TakeNpyHeader(file));
+  SENNIT_ASSIGN_OR_RETURN(const NpyHeader header, NpyHeaderParser(text).Parse());
+  const std::span<const std::byte> elements = bytes.last(file.size());
+  SENNIT_ASSIGN_OR_RETURN(Tensor tensor, Tensor::FromBytes(header.type, *header.shape, elements));
+  if (*header.fortran_order) CopyFromFortranOrder(elements, tensor);
+  if (header.big_endian) ReverseByteOrder(tensor);
+  return tensor;
+}
 
 absl::StatusOr<Tensor> ReadNpy(const std::filesystem::path& path) {
   SENNIT_ASSIGN_OR_RETURN(const std::shared_ptr<Buffer> file, Buffer::MapFile(path));

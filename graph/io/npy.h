@@ -9,7 +9,9 @@
 namespace sennit {
 
 // Reads an array of floats, integers or booleans: format versions 1 to 3, C or Fortran order,
-// either byte order. The tensor owns a row-major copy. Errors name the file.
+// either byte order. The tensor owns a row-major copy.
+absl::StatusOr<Tensor> ParseNpy(std::span<const std::byte> bytes);
+// The same for a file, which errors name.
 absl::StatusOr<Tensor> ReadNpy(const std::filesystem::path& path);
 
 // Replaces the file. Refuses BF16 and BYTES tensors, which have no NumPy counterpart.
