@@ -17,7 +17,7 @@ BUILD_PACKAGES=(
   g++ cmake ninja-build ccache mold pkg-config protobuf-compiler protobuf-compiler-grpc
   "${ENGINE_LIBRARIES[@]}"
   libgrpc++-dev prometheus-cpp-dev libcli11-dev libspdlog-dev rapidjson-dev
-  libjpeg62-turbo-dev libpng-dev libssl-dev zlib1g-dev
+  libjpeg62-turbo-dev libpng-dev libssl-dev zlib1g-dev libboost1.81-dev
 )
 
 say() { printf '==> %s\n' "$*" >&2; }

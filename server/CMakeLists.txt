@@ -1,3 +1,6 @@
+find_package(Boost 1.81 CONFIG REQUIRED)
+find_package(OpenSSL REQUIRED)
+find_package(ZLIB REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
 find_package(prometheus-cpp CONFIG REQUIRED)
 
@@ -8,6 +11,7 @@ target_compile_definitions(sennit_server PUBLIC SENNIT_VERSION="${PROJECT_VERSIO
 target_link_libraries(sennit_server
   PUBLIC sennit_scheduler
   PRIVATE sennit_inference_grpc sennit_management_grpc sennit_health_grpc sennit_model_config_proto
-          gRPC::grpc++_reflection prometheus-cpp::pull spdlog::spdlog)
+          gRPC::grpc++_reflection prometheus-cpp::pull spdlog::spdlog
+          Boost::headers OpenSSL::SSL ZLIB::ZLIB)
 
 add_subdirectory(cli)

@@ -1,0 +1,21 @@
+#include "server/http/message.h"
+
+#include "absl/strings/str_replace.h"
+#include "server/log.h"
+
+namespace sennit::server {
+
+std::string_view HttpRequest::header(std::string_view name) const {
+  const auto found = headers.find(name);
+  return found == headers.end() ? std::string_view() : found->second;
+}
+
+HttpResponse ErrorResponse(int status, std::string_view message) {
+  constexpr size_t kMaxBytes = 2000;
+  std::string text = Printable(message.substr(0, kMaxBytes));
+  if (message.size() > kMaxBytes) text += "...";
+  absl::StrReplaceAll({{"\\", "\\\\"}, {"\"", "\\\""}}, &text);
+  return {.status = status, .body = R"({"error":")" + text + R"("})"};
+}
+
+}  // namespace sennit::server
