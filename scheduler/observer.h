@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstddef>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -39,6 +40,8 @@ struct WorkerInfo {
   std::string address;
   // The name of a local worker's OpenCL device, if it has one.
   std::string device;
+  // The working memory that it keeps for runs, as of its last answer.
+  size_t pooled_bytes = 0;
 };
 
 // One run of one partition on one worker.
@@ -47,8 +50,12 @@ struct BatchReport {
   int partition = 0;
   int worker = 0;
   int requests = 0;
+  // A request that cannot share a run counts as one.
+  int64_t rows = 0;
   int threads = 0;
   std::chrono::nanoseconds compute{};
+  // The rest of its round trip: joining its inputs, and the way to the worker and back.
+  std::chrono::nanoseconds transfer{};
 };
 
 // Called on any thread, perhaps under the scheduler's lock: return quickly and never call back.

@@ -13,6 +13,7 @@
 #include "absl/status/statusor.h"
 #include "graph/core/execution_options.h"
 #include "graph/core/graph.h"
+#include "scheduler/queue_options.h"
 #include "scheduler/transport/tls.h"
 
 namespace sennit {
@@ -99,6 +100,7 @@ struct ModelOptions {
   int partitions = 0;
   // The most rows in one run, if the model batches. 0: a number to suit the cost of a row.
   int64_t max_batch_size = 0;
+  QueueOptions queue;
   std::vector<std::string> disabled_passes;
   ExecutionOptions execution;
   // `kCpu` uses no device. `kOpenCl` fails without one. `kAny` prefers a device, and moves to the

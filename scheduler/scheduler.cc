@@ -132,6 +132,11 @@ absl::StatusOr<Tensor> Scheduler::AllocateTensor(DataType type, Shape shape) {
 
 std::vector<WorkerInfo> Scheduler::workers() const { return parts_->fleet->roster.List(); }
 
+SharedMemoryUse Scheduler::shared_memory() const {
+  const RegionPool& regions = *parts_->fleet->regions;
+  return {.busy_bytes = regions.lent_bytes(), .idle_bytes = regions.idle_bytes()};
+}
+
 int Scheduler::threads() const { return parts_->threads; }
 
 bool Scheduler::ready() const {

@@ -31,6 +31,9 @@ struct InferRequest {
   std::stop_token cancel;
   // When the caller will cancel it. Under overload it gives way if it cannot be answered by then.
   std::optional<std::chrono::steady_clock::time_point> needed_by;
+  // For warming up, one request at a time: each partition runs on this one of its workers, counted
+  // round from 0. The request neither waits for company nor times out.
+  std::optional<size_t> replica;
 };
 
 // Sums over the partitions that a request went through.
@@ -44,11 +47,24 @@ struct InferTimings {
 };
 
 struct InferResult {
+  struct Run {
+    // Of all the requests that shared it. 0 if this one could not share, and so ran whole.
+    int64_t rows = 0;
+    std::chrono::nanoseconds compute{};
+  };
+  struct CacheUse {
+    bool hit = false;
+    // Looking it up, and on a miss storing it.
+    std::chrono::nanoseconds time{};
+  };
+
   // In the signature's order. They may lie in shared memory, which is reused once they are gone.
   std::vector<Tensor> outputs;
   InferTimings timings;
   // The runs of the model that it took. A run that requests share counts for the first of them.
-  int runs = 0;
+  std::vector<Run> runs;
+  // Only from a model that has a response cache in front of it.
+  std::optional<CacheUse> cache;
 };
 
 // Called exactly once, with no lock held: inside `Infer` for a refusal, else on a thread of the
@@ -98,10 +114,18 @@ class Model {
   virtual size_t pending_requests() const = 0;
 
   // Never waits for a worker. Refuses inputs that do not fit the signature (INVALID_ARGUMENT), a
-  // full queue (RESOURCE_EXHAUSTED), and everything after shutdown (UNAVAILABLE).
+  // full queue (RESOURCE_EXHAUSTED, or UNAVAILABLE by a `QueuePolicy`), and everything after
+  // shutdown (UNAVAILABLE).
   virtual void Infer(InferRequest request, InferCallback done) = 0;
   // `Infer`, waiting for the answer.
   absl::StatusOr<InferResult> InferAndWait(InferRequest request);
+};
+
+// The front end's shared memory, which carries tensors to and from local workers.
+struct SharedMemoryUse {
+  size_t busy_bytes = 0;
+  // Kept for later requests.
+  size_t idle_bytes = 0;
 };
 
 // Thread-safe. Models and tensors may outlive it.
@@ -121,6 +145,7 @@ class Scheduler {
   absl::StatusOr<Tensor> AllocateTensor(DataType type, Shape shape);
 
   std::vector<WorkerInfo> workers() const;
+  SharedMemoryUse shared_memory() const;
   // The cores that are handed out to local batches.
   int threads() const;
   // A worker is ready, so is a model if any is loaded, and shutdown has not begun.

@@ -17,11 +17,32 @@ constexpr BatchAppetite kHostAppetite{16e9, 8, size_t{16} << 20};
 constexpr BatchAppetite kDeviceAppetite{256e9, 32, size_t{64} << 20};
 constexpr double kMostDefaultRows = 65536;
 
-Batching::Limits LimitsFor(const BatchAppetite& appetite, int64_t max_rows, double row_flops) {
+Batching::Limits LimitsFor(const BatchAppetite& appetite, const ModelOptions& options,
+                           double row_flops) {
   const double affordable = appetite.flops / std::max(row_flops, 1.0);
   const auto usual =
       static_cast<int64_t>(std::clamp(affordable, appetite.least_rows, kMostDefaultRows));
-  return {.rows = max_rows > 0 ? max_rows : usual, .merged_bytes = appetite.merged_bytes};
+  return {.rows = options.max_batch_size > 0 ? options.max_batch_size : usual,
+          .merged_bytes = appetite.merged_bytes};
+}
+
+// Whether axis 0 of this value could hold the batch's rows, and nothing else of the same size.
+bool MayHoldRows(const Graph& graph, const Port& port) {
+  const TensorInfo& info = graph.info(port.value);
+  if (info.type == DataType::kBytes) return false;
+  if (!info.dims) return true;
+  if (info.dims->empty() || info.dims->front().is_number()) return false;
+  return std::ranges::none_of(graph.inputs, [&](const Port& input) {
+    const std::optional<Dims>& dims = graph.info(input.value).dims;
+    return dims && !dims->empty() &&
+           std::count(dims->begin() + 1, dims->end(), info.dims->front()) > 0;
+  });
+}
+
+bool AllMayHoldRows(const Graph& graph) {
+  const auto may_hold_rows = [&](const Port& port) { return MayHoldRows(graph, port); };
+  return !graph.inputs.empty() && std::ranges::all_of(graph.inputs, may_hold_rows) &&
+         std::ranges::all_of(graph.outputs, may_hold_rows);
 }
 
 bool HaveLikeRows(const Tensor& a, const Tensor& b) {
@@ -30,10 +51,17 @@ bool HaveLikeRows(const Tensor& a, const Tensor& b) {
 
 }  // namespace
 
-Batching Batching::For(const Graph& graph, int64_t max_rows, double row_flops) {
-  return {.proof = ProveRowIndependence(graph),
-          .on_host = LimitsFor(kHostAppetite, max_rows, row_flops),
-          .on_device = LimitsFor(kDeviceAppetite, max_rows, row_flops)};
+Batching Batching::For(const Graph& graph, const ModelOptions& options, double row_flops) {
+  Batching batching{.proof = ProveRowIndependence(graph),
+                    .on_host = LimitsFor(kHostAppetite, options, row_flops),
+                    .on_device = LimitsFor(kDeviceAppetite, options, row_flops)};
+  if (!batching.proof.obstacle.empty() && options.queue.promises_independent_rows &&
+      AllMayHoldRows(graph)) {
+    batching.on_trust = true;
+    batching.proof = {.batched_inputs = std::vector(graph.inputs.size(), true),
+                      .batched_outputs = std::vector(graph.outputs.size(), true)};
+  }
+  return batching;
 }
 
 int64_t Batching::RowsOf(std::span<const Tensor> inputs) const {
@@ -42,10 +70,10 @@ int64_t Batching::RowsOf(std::span<const Tensor> inputs) const {
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i].element_count() == 0) return 0;
     if (!proof.batched_inputs[i]) continue;
-    if (rows != 0 && rows != inputs[i].shape().front()) return 0;
+    if (inputs[i].rank() == 0 || (rows != 0 && rows != inputs[i].shape().front())) return 0;
     rows = inputs[i].shape().front();
   }
-  return rows;
+  return on_trust && rows > on_host.rows ? 0 : rows;
 }
 
 bool Batching::CanMerge(std::span<const Tensor> a, std::span<const Tensor> b) const {

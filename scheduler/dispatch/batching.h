@@ -5,6 +5,7 @@
 #include <span>
 
 #include "graph/batching/row_independence.h"
+#include "scheduler/options.h"
 
 namespace sennit {
 
@@ -16,8 +17,8 @@ struct Batching {
     size_t merged_bytes = 0;
   };
 
-  // `max_rows` is `ModelOptions::max_batch_size`, and `row_flops` the cost of one row.
-  static Batching For(const Graph& graph, int64_t max_rows, double row_flops);
+  // `row_flops` is the cost of one row.
+  static Batching For(const Graph& graph, const ModelOptions& options, double row_flops);
 
   // 0 if these inputs can be neither merged nor split.
   int64_t RowsOf(std::span<const Tensor> inputs) const;
@@ -25,6 +26,8 @@ struct Batching {
   bool CanMerge(std::span<const Tensor> a, std::span<const Tensor> b) const;
 
   RowIndependence proof;
+  // `proof` is only the options' word. Then requests are never split, and outputs are checked.
+  bool on_trust = false;
   Limits on_host;
   Limits on_device;
 };

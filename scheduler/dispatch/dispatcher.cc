@@ -91,7 +91,8 @@ void Dispatcher::Submit(const std::shared_ptr<Ticket>& ticket) {
     if (model.pending++ == 0) model.served = std::max(model.served, served_mark_);
     model.pending_bytes += ticket->input_bytes();
     ++unanswered_;
-    if (const auto deadline = ticket->deadline()) {
+    for (const auto& deadline : {ticket->deadline(), ticket->held_until()}) {
+      if (!deadline) continue;
       const auto place = deadlines_.emplace(*deadline, ticket).first;
       if (place == deadlines_.begin()) earlier_deadline_.notify_one();
     }
@@ -124,8 +125,11 @@ bool Dispatcher::accepting() const {
 }
 
 void Dispatcher::Drain(std::chrono::milliseconds grace) {
+  Update([&](Effects& /*effects*/) {
+    accepting_ = false;
+    for (auto& [key, model] : models_) model.line.StopHolding();
+  });
   std::unique_lock lock(mutex_);
-  accepting_ = false;
   all_answered_.wait_for(lock, grace, [&] { return unanswered_ == 0; });
 }
 
@@ -170,8 +174,8 @@ void Dispatcher::WatchDeadlines(const std::stop_token& stop) {
     }
     Update([&](Effects& effects) {
       while (earliest() <= Clock::now()) {
-        const std::shared_ptr<Ticket> late = deadlines_.begin()->second;
-        Settle(late, absl::UnavailableError("the request's timeout expired in the queue"), effects);
+        const auto [time, ticket] = deadlines_.extract(deadlines_.begin()).value();
+        if (time == ticket->deadline()) TimeOut(ticket, effects);
       }
     });
   }
@@ -181,9 +185,14 @@ absl::Status Dispatcher::CheckRoom(const Ticket& ticket) const {
   if (!accepting_) return ShuttingDown();
   if (ticket.cancelled()) return RequestCancelled();
   const ModelQueues& model = models_.at(&ticket.model());
+  const size_t max_size = ticket.policy().max_size;
+  if (max_size > 0 && model.line.CountPeers(ticket) >= max_size) {
+    return Error(absl::StatusCode::kUnavailable,
+                 "Exceeds maximum queue size: the config's max_queue_size is %d", max_size);
+  }
   const bool too_large =
       model.pending > 0 && model.pending_bytes + ticket.input_bytes() > max_pending_bytes_;
-  if (model.pending < max_pending_ && !too_large) return absl::OkStatus();
+  if (model.pending < max_pending_ + max_size && !too_large) return absl::OkStatus();
   return Error(
       absl::StatusCode::kResourceExhausted,
       "the queue of model '%s' is full: %d requests with %d bytes of input are waiting for "
@@ -198,8 +207,15 @@ void Dispatcher::Wait(Piece piece, Effects& effects) {
   model.line.Add(std::move(piece));
 }
 
-void Dispatcher::ForgetDeadline(const std::shared_ptr<Ticket>& ticket) {
-  if (const auto deadline = ticket->deadline()) deadlines_.erase({*deadline, ticket});
+void Dispatcher::ForgetDeadlines(const std::shared_ptr<Ticket>& ticket) {
+  for (const auto& deadline : {ticket->deadline(), ticket->held_until()}) {
+    if (deadline) deadlines_.erase({*deadline, ticket});
+  }
+}
+
+void Dispatcher::TimeOut(const std::shared_ptr<Ticket>& ticket, Effects& effects) {
+  if (ticket->policy().keep_late) return models_.at(&ticket->model()).line.Postpone(ticket);
+  Settle(ticket, absl::UnavailableError("the request's timeout expired in the queue"), effects);
 }
 
 void Dispatcher::Settle(const std::shared_ptr<Ticket>& ticket, const absl::Status& status,
@@ -211,7 +227,7 @@ void Dispatcher::Settle(const std::shared_ptr<Ticket>& ticket, const absl::Statu
   --model.pending;
   model.pending_bytes -= ticket->input_bytes();
   if (status.ok()) return;
-  ForgetDeadline(ticket);
+  ForgetDeadlines(ticket);
   model.line.Remove(*ticket);
   DropUnwantedTasks(model, effects);
 }

@@ -53,6 +53,12 @@ class Dispatcher {
     std::function<void(PartitionId stage, const absl::Status& cause)> on_device_fault;
   };
 
+  struct Activity {
+    // That it has been sent and has not answered.
+    int batches = 0;
+    size_t pooled_bytes = 0;
+  };
+
   // News from a worker's supervisor.
   void WorkerStarted(int worker, WorkerLink link);
   void StageLoaded(int worker, PartitionId stage);
@@ -67,7 +73,7 @@ class Dispatcher {
 
   bool IsReady(const QueuedModel& model) const;
   size_t PendingRequests(const QueuedModel& model) const;
-  int RunningBatches(int worker) const;
+  Activity ActivityOf(int worker) const;
   bool accepting() const;
 
   // Refuses new tickets from now on, and waits at most `grace` for the others to be answered.
@@ -89,11 +95,12 @@ class Dispatcher {
   };
   struct ModelQueues;
   struct StageQueue {
-    // For the first stage, this includes the model's line.
+    // For the first stage, this includes what is due in the model's line.
     size_t size() const;
     // Only if something waits.
     bool next_is_new() const;
-    Ticket::Rank next_rank() const;
+    const Ticket& next_ticket() const;
+    Ticket::Rank next_rank() const { return next_ticket().rank(); }
 
     ModelQueues* model = nullptr;
     PartitionId id = 0;
@@ -126,6 +133,7 @@ class Dispatcher {
     std::set<PartitionId> loaded;
     // Oldest first.
     std::vector<Batch> running;
+    size_t pooled_bytes = 0;
   };
   // What must not happen under the lock.
   struct Effects {
@@ -151,12 +159,14 @@ class Dispatcher {
   // These need the lock.
   absl::Status CheckRoom(const Ticket& ticket) const;
   void Wait(Piece piece, Effects& effects);
-  void ForgetDeadline(const std::shared_ptr<Ticket>& ticket);
+  void ForgetDeadlines(const std::shared_ptr<Ticket>& ticket);
+  void TimeOut(const std::shared_ptr<Ticket>& ticket, Effects& effects);
   void Settle(const std::shared_ptr<Ticket>& ticket, const absl::Status& status, Effects& effects);
   void FailJob(const Job& job, const absl::Status& status, Effects& effects);
   void FailWaiting(ModelQueues& model, const absl::Status& status, Effects& effects);
   void DropUnwantedTasks(ModelQueues& model, Effects& effects);
 
+  bool MayTakeNext(int worker, const StageQueue& queue) const;
   std::pair<int, StageQueue*> ChooseNext(bool core_is_free) const;
   Task StartJob(StageQueue& first_stage, size_t free_cores, Effects& effects);
   void StartBatches(Effects& effects);
@@ -188,7 +198,7 @@ class Dispatcher {
   // Tickets whose callback has not yet returned.
   size_t unanswered_ = 0;
   std::condition_variable all_answered_;
-  // Of tickets that have not started.
+  // For tickets that have not started: their deadlines, and the ends of their waits for company.
   std::set<std::pair<Clock::time_point, std::shared_ptr<Ticket>>> deadlines_;
   std::condition_variable_any earlier_deadline_;
   std::jthread deadline_watcher_;

@@ -7,7 +7,7 @@
 namespace sennit {
 
 size_t Dispatcher::StageQueue::size() const {
-  return tasks.size() + (this == &model->stages.front() ? model->line.size() : 0);
+  return tasks.size() + (this == &model->stages.front() ? model->line.due() : 0);
 }
 
 bool Dispatcher::StageQueue::next_is_new() const {
@@ -15,8 +15,20 @@ bool Dispatcher::StageQueue::next_is_new() const {
          (size() > tasks.size() && model->line.front().rank() < tasks.front().job->rank());
 }
 
-Ticket::Rank Dispatcher::StageQueue::next_rank() const {
-  return next_is_new() ? model->line.front().rank() : tasks.front().job->rank();
+const Ticket& Dispatcher::StageQueue::next_ticket() const {
+  return next_is_new() ? model->line.front() : *tasks.front().job->pieces().front().ticket;
+}
+
+// The worker holds the queue's stage.
+bool Dispatcher::MayTakeNext(int worker, const StageQueue& queue) const {
+  if (queue.size() == 0) return false;
+  const std::optional<size_t> replica = queue.next_ticket().replica();
+  if (!replica) return true;
+  const auto holds = [&](const Worker& other) {
+    return !other.closed && other.loaded.contains(queue.id);
+  };
+  const size_t position = std::count_if(workers_.begin(), workers_.begin() + worker, holds);
+  return *replica % std::ranges::count_if(workers_, holds) == position;
 }
 
 // The most urgent work of the least served model that a worker can take, on the worker that has
@@ -34,7 +46,7 @@ std::pair<int, Dispatcher::StageQueue*> Dispatcher::ChooseNext(bool core_is_free
     StageQueue* next = nullptr;
     for (const PartitionId stage : worker.loaded) {
       const auto found = stages_.find(stage);
-      if (found == stages_.end() || found->second->size() == 0) continue;
+      if (found == stages_.end() || !MayTakeNext(id, *found->second)) continue;
       depth += found->second->size();
       if (next == nullptr || urgency(found->second) < urgency(next)) next = found->second;
     }
@@ -64,8 +76,8 @@ Dispatcher::Task Dispatcher::StartJob(StageQueue& first_stage, size_t free_cores
   const auto job = std::make_shared<Job>(
       model.deployment, model.line.TakeBatch(takers, model.deployment->uses_device));
   for (const Piece& piece : job->pieces()) {
+    ForgetDeadlines(piece.ticket);
     piece.ticket->Start();
-    ForgetDeadline(piece.ticket);
   }
   const Clock::time_point now = Clock::now();
   for (const size_t stage : job->TakeRunnableStages()) {
@@ -176,6 +188,7 @@ void Dispatcher::FinishBatch(int worker, BatchId batch, absl::StatusOr<RunOutput
   if (sender.link.on_device_fault && IsDeviceFault(answer.status())) {
     return RetryOffDevice(sender, task, answer.status(), effects);
   }
+  if (answer.ok()) sender.pooled_bytes = answer->pooled_bytes;
   if (answer.ok() && task.stage + 1 == job.deployment().stages.size()) {
     const auto time = job.timings().queue + job.timings().compute + answer->compute;
     models_.at(&job.model()).line.NoteRun(job.pieces(), time);
@@ -189,12 +202,15 @@ void Dispatcher::FinishBatch(int worker, BatchId batch, absl::StatusOr<RunOutput
     if (job.pieces().size() > 1) return RetrySeparately(job, effects);
     return FailJob(job, answer.status(), effects);
   }
+  const std::chrono::nanoseconds round_trip = Clock::now() - finished.start;
   observer_.OnBatchDone({.model = job.model().name,
                          .partition = static_cast<int>(task.stage),
                          .worker = worker,
                          .requests = static_cast<int>(job.pieces().size()),
+                         .rows = job.rows(),
                          .threads = finished.cores,
-                         .compute = answer->compute});
+                         .compute = answer->compute,
+                         .transfer = round_trip - std::min(round_trip, answer->compute)});
   job.timings().compute += answer->compute;
   job.FinishStage(task.stage, std::move(answer->outputs), effects.spent);
   if (job.finished()) return FinishJob(job, effects);
@@ -204,14 +220,22 @@ void Dispatcher::FinishBatch(int worker, BatchId batch, absl::StatusOr<RunOutput
 }
 
 void Dispatcher::FinishJob(Job& job, Effects& effects) {
+  const bool batches = job.pieces().front().ticket->batches();
+  if (batches && job.model().batching.on_trust && !job.OutputsHaveItsRows()) {
+    models_.at(&job.model()).line.StopMerging();
+    if (job.pieces().size() > 1) return RetrySeparately(job, effects);
+  }
   auto outputs = job.SplitOutputs();
   if (!outputs.ok()) return FailJob(job, outputs.status(), effects);
-  int uncounted_runs = 1;
+  bool counted = false;
   for (size_t i = 0; i < job.pieces().size(); ++i) {
     const Piece& piece = job.pieces()[i];
     if (piece.ticket->settled()) continue;
-    if (piece.ticket->Deliver(piece.first_row, piece.rows, std::move((*outputs)[i]), job.timings(),
-                              std::exchange(uncounted_runs, 0))) {
+    if (!std::exchange(counted, true)) {
+      piece.ticket->CountRun({.rows = batches ? job.rows() : 0, .compute = job.timings().compute});
+    }
+    if (piece.ticket->Deliver(piece.first_row, piece.rows, std::move((*outputs)[i]),
+                              job.timings())) {
       Settle(piece.ticket, absl::OkStatus(), effects);
     }
   }

@@ -49,9 +49,10 @@ void Dispatcher::Reopen(int worker) {
   Update([&](Effects& /*effects*/) { workers_[worker].closed = false; });
 }
 
-int Dispatcher::RunningBatches(int worker) const {
+Dispatcher::Activity Dispatcher::ActivityOf(int worker) const {
   const std::lock_guard lock(mutex_);
-  return worker < std::ssize(workers_) ? static_cast<int>(workers_[worker].running.size()) : 0;
+  if (worker >= std::ssize(workers_)) return {};
+  return {static_cast<int>(workers_[worker].running.size()), workers_[worker].pooled_bytes};
 }
 
 void Dispatcher::WorkerLost(int worker, const WorkerLoss& loss) {

@@ -16,6 +16,12 @@ Job::Job(std::shared_ptr<const Deployment> deployment, std::vector<Piece> pieces
   for (const Piece& piece : pieces_) piece_inputs_.push_back(piece.ticket->inputs());
 }
 
+int64_t Job::rows() const {
+  int64_t total = 0;
+  for (const Piece& piece : pieces_) total += piece.rows;
+  return total;
+}
+
 std::vector<size_t> Job::TakeRunnableStages() {
   std::vector<size_t> runnable;
   const auto filled = [&](Slot slot) { return slot < inputs_.size() || slots_[slot]; };
@@ -69,15 +75,25 @@ void Job::FinishStage(size_t stage, std::vector<Tensor> outputs, std::vector<Ten
   --stages_left_;
 }
 
-absl::StatusOr<std::vector<std::vector<Tensor>>> Job::SplitOutputs() const {
+std::vector<Tensor> Job::Outputs() const {
   std::vector<Tensor> outputs;
   for (const Slot slot : deployment_->output_slots) {
     outputs.push_back(slot < inputs_.size() ? inputs_[slot] : slots_[slot]);
   }
+  return outputs;
+}
+
+bool Job::OutputsHaveItsRows() const {
+  return std::ranges::all_of(Outputs(), [total = rows()](const Tensor& output) {
+    return output.rank() > 0 && output.shape().front() == total;
+  });
+}
+
+absl::StatusOr<std::vector<std::vector<Tensor>>> Job::SplitOutputs() const {
+  const std::vector<Tensor> outputs = Outputs();
   std::vector<std::vector<Tensor>> shares(pieces_.size(), outputs);
   if (pieces_.size() == 1 && pieces_.front().whole()) return shares;
-  int64_t total = 0;
-  for (const Piece& piece : pieces_) total += piece.rows;
+  const int64_t total = rows();
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (!pieces_.front().ticket->batching().proof.batched_outputs[i]) continue;
     int64_t first = 0;

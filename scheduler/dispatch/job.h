@@ -20,6 +20,7 @@ class Job {
   const Deployment& deployment() const { return *deployment_; }
   const QueuedModel& model() const { return pieces_.front().ticket->model(); }
   const std::vector<Piece>& pieces() const { return pieces_; }
+  int64_t rows() const;
   Ticket::Rank rank() const { return pieces_.front().ticket->rank(); }
   InferTimings& timings() { return timings_; }
 
@@ -32,6 +33,8 @@ class Job {
   // Moves the tensors that nothing will read again to `spent`.
   void FinishStage(size_t stage, std::vector<Tensor> outputs, std::vector<Tensor>& spent);
   bool finished() const { return stages_left_ == 0; }
+  // Once finished: whether every output has the job's rows on axis 0.
+  bool OutputsHaveItsRows() const;
   // Once finished: the outputs of each piece.
   absl::StatusOr<std::vector<std::vector<Tensor>>> SplitOutputs() const;
 
@@ -42,6 +45,7 @@ class Job {
 
  private:
   absl::Status JoinInputs(RegionPool& regions);
+  std::vector<Tensor> Outputs() const;
 
   const std::shared_ptr<const Deployment> deployment_;
   const std::vector<Piece> pieces_;

@@ -3,6 +3,12 @@
 #include <algorithm>
 
 namespace sennit {
+namespace {
+
+// As good as for ever, and far from overflowing the clock.
+constexpr std::chrono::microseconds kLongestWait = std::chrono::years(1);
+
+}  // namespace
 
 Ticket::Ticket(std::shared_ptr<const QueuedModel> model, InferRequest request, InferCallback done)
     : model_(std::move(model)), request_(std::move(request)), done_(std::move(done)) {
@@ -10,13 +16,32 @@ Ticket::Ticket(std::shared_ptr<const QueuedModel> model, InferRequest request, I
   const int64_t rows = batching().RowsOf(request_.inputs);
   batches_ = rows > 0;
   if (batches_) rows_ = rows;
+  const QueueOptions& queue = model_->queue;
+  if (queue.priority_levels > 0 &&
+      (request_.priority == 0 || request_.priority > queue.priority_levels)) {
+    request_.priority = queue.default_priority;
+  }
+}
+
+const QueuePolicy& Ticket::policy() const {
+  const QueueOptions& queue = model_->queue;
+  const auto own = queue.policies.find(request_.priority);
+  return own == queue.policies.end() ? queue.default_policy : own->second;
 }
 
 std::optional<Ticket::Clock::time_point> Ticket::deadline() const {
-  // As good as for ever, and far from overflowing the clock.
-  constexpr std::chrono::microseconds kLongest = std::chrono::years(1);
-  if (request_.queue_timeout.count() <= 0) return std::nullopt;
-  return arrival_ + std::min(request_.queue_timeout, kLongest);
+  std::chrono::microseconds shortest = kLongestWait;
+  for (const std::chrono::microseconds timeout : {request_.queue_timeout, policy().timeout}) {
+    if (timeout.count() > 0) shortest = std::min(shortest, timeout);
+  }
+  if (shortest == kLongestWait || replica()) return std::nullopt;
+  return arrival_ + shortest;
+}
+
+std::optional<Ticket::Clock::time_point> Ticket::held_until() const {
+  const std::chrono::microseconds delay = model_->queue.max_delay;
+  if (delay.count() <= 0 || !batches_ || started_ || replica()) return std::nullopt;
+  return arrival_ + std::min(delay, kLongestWait);
 }
 
 void Ticket::OnCancel(std::function<void()> action) {
@@ -28,11 +53,10 @@ void Ticket::Start() {
 }
 
 bool Ticket::Deliver(int64_t first, int64_t count, std::vector<Tensor> outputs,
-                     const InferTimings& timings, int runs) {
+                     const InferTimings& timings) {
   outputs_[first] = std::move(outputs);
   result_.timings.queue += timings.queue;
   result_.timings.compute += timings.compute;
-  result_.runs += runs;
   rows_delivered_ += count;
   return rows_delivered_ == rows_;
 }

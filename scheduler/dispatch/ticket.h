@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <compare>
 #include <map>
 #include <memory>
 #include <optional>
@@ -16,6 +17,7 @@ namespace sennit {
 // What stays the same however a model is cut and placed. The dispatcher knows it by its address.
 struct QueuedModel {
   std::string name;
+  QueueOptions queue;
   Batching batching;
 };
 
@@ -23,8 +25,15 @@ struct QueuedModel {
 class Ticket {
  public:
   using Clock = std::chrono::steady_clock;
-  // The least goes first: by priority, and then by arrival.
-  using Rank = std::pair<uint64_t, Clock::time_point>;
+  // The least goes first.
+  struct Rank {
+    auto operator<=>(const Rank&) const = default;
+
+    // The priority less one, so that 0 wraps round to the end.
+    uint64_t level = 0;
+    bool late = false;
+    Clock::time_point arrival;
+  };
 
   // `model` also keeps the model loaded.
   Ticket(std::shared_ptr<const QueuedModel> model, InferRequest request, InferCallback done);
@@ -37,10 +46,13 @@ class Ticket {
   // Whether it can be merged and split. If not, it counts as one row.
   bool batches() const { return batches_; }
   int64_t rows() const { return rows_; }
-  // A priority of 0 wraps round to the end.
-  Rank rank() const { return {request_.priority - 1, arrival_}; }
-  // When it gives up, unless it has started.
+  Rank rank() const { return {request_.priority - 1, late_, arrival_}; }
+  const QueuePolicy& policy() const;
+  // When it gives up or falls behind, unless it has started.
   std::optional<Clock::time_point> deadline() const;
+  // When it stops waiting for company, unless it has started or does not wait.
+  std::optional<Clock::time_point> held_until() const;
+  std::optional<size_t> replica() const { return request_.replica; }
   std::optional<Clock::time_point> needed_by() const { return request_.needed_by; }
   bool cancelled() const { return request_.cancel.stop_requested(); }
   // `action` runs on the thread that cancels, and never after `Answer`.
@@ -48,11 +60,14 @@ class Ticket {
 
   void Accept() { accepted_ = true; }
   bool accepted() const { return accepted_; }
+  // Changes its rank.
+  void MarkLate() { late_ = true; }
   // Notes that some of its rows have reached a worker.
   void Start();
   // Keeps the outputs of `count` rows from `first` on. Returns whether all rows now have theirs.
   bool Deliver(int64_t first, int64_t count, std::vector<Tensor> outputs,
-               const InferTimings& timings, int runs);
+               const InferTimings& timings);
+  void CountRun(InferResult::Run run) { result_.runs.push_back(run); }
 
   // Fixes the answer: the outputs if `status` is OK. Nothing but `Answer` changes it after that.
   void Settle(absl::Status status) { outcome_ = std::move(status); }
@@ -71,6 +86,7 @@ class Ticket {
   bool batches_ = false;
   int64_t rows_ = 1;
   bool accepted_ = false;
+  bool late_ = false;
   bool started_ = false;
   int64_t rows_delivered_ = 0;
   // By first row.

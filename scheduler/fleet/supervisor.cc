@@ -32,10 +32,11 @@ Supervisor::Supervisor(Options options, Dispatcher& dispatcher, Observer& observ
       thread_([this](const std::stop_token& stop) { Main(stop); }) {}
 
 Supervisor::Standing Supervisor::standing() const {
-  const int running = dispatcher_.RunningBatches(options_.id);
+  const Dispatcher::Activity activity = dispatcher_.ActivityOf(options_.id);
   const std::lock_guard lock(mutex_);
   Standing standing = standing_;
-  standing.info.running = running;
+  standing.info.running = activity.batches;
+  standing.info.pooled_bytes = activity.pooled_bytes;
   standing.term = term_;
   if (standing.term == 0 && standing.info.state == WorkerState::kReady) {
     standing.info.state = WorkerState::kDraining;

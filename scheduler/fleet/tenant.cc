@@ -16,8 +16,8 @@ Tenant::Tenant(PreparedModel prepared, Graph graph, ModelOptions options, uint64
       options_(std::move(options)),
       serial_(serial),
       cost_(NominalCost(graph)),
-      queued_{options_.name,
-              Batching::For(graph, options_.max_batch_size,
+      queued_{options_.name, options_.queue,
+              Batching::For(graph, options_,
                             std::reduce(cost_.node_flops.begin(), cost_.node_flops.end()))},
       graph_(std::move(graph)) {}
 

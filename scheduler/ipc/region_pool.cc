@@ -16,6 +16,7 @@ absl::StatusOr<std::shared_ptr<SharedRegion>> RegionPool::Borrow(size_t size) {
 }
 
 std::shared_ptr<SharedRegion> RegionPool::Adopt(std::unique_ptr<SharedRegion> region) {
+  lent_bytes_ += region->bytes().size();
   return {region.release(), [pool = shared_from_this()](SharedRegion* lent) {
             pool->GiveBack(std::unique_ptr<SharedRegion>(lent));
           }};
@@ -42,6 +43,7 @@ std::unique_ptr<SharedRegion> RegionPool::TakeIdle(size_t capacity) {
 }
 
 void RegionPool::GiveBack(std::unique_ptr<SharedRegion> region) {
+  lent_bytes_ -= region->bytes().size();
   std::vector<std::unique_ptr<SharedRegion>> surplus;
   if (region->bytes().size() > max_idle_bytes_) {
     surplus.push_back(std::move(region));

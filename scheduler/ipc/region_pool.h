@@ -1,6 +1,7 @@
 // Reuses shared regions, so that in a steady state no process maps or faults in anything.
 #pragma once
 
+#include <atomic>
 #include <deque>
 #include <memory>
 #include <mutex>
@@ -29,6 +30,9 @@ class RegionPool : public std::enable_shared_from_this<RegionPool> {
   absl::StatusOr<Tensor> Allocate(DataType type, Shape shape);
   absl::StatusOr<Tensor> Share(Tensor tensor);
 
+  size_t lent_bytes() const { return lent_bytes_; }
+  size_t idle_bytes() const { return idle_bytes_; }
+
  private:
   std::unique_ptr<SharedRegion> TakeIdle(size_t capacity);
   void GiveBack(std::unique_ptr<SharedRegion> region);
@@ -37,7 +41,8 @@ class RegionPool : public std::enable_shared_from_this<RegionPool> {
   std::mutex mutex_;
   // The most recently used is last.
   std::deque<std::unique_ptr<SharedRegion>> idle_;
-  size_t idle_bytes_ = 0;
+  std::atomic<size_t> idle_bytes_ = 0;
+  std::atomic<size_t> lent_bytes_ = 0;
 };
 
 }  // namespace sennit

@@ -220,7 +220,8 @@ class LocalTransport final : public Transport {
     }
     SENNIT_RETURN_IF_ERROR(FromWire(reply.status()));
 
-    RunOutput result{.compute = std::chrono::nanoseconds(reply.compute_nanoseconds())};
+    RunOutput result{.compute = std::chrono::nanoseconds(reply.compute_nanoseconds()),
+                     .pooled_bytes = reply.pooled_bytes()};
     for (const wire::Tensor& output : reply.outputs()) {
       SENNIT_ASSIGN_OR_RETURN(result.outputs.emplace_back(), FromWire(output, batch.regions));
     }

@@ -163,7 +163,8 @@ class RemoteTransport final : public Transport {
       if (status.ok()) {
         sink(answer.batch(),
              RunOutput{.outputs = *std::move(outputs),
-                       .compute = std::chrono::nanoseconds(answer.compute_nanoseconds())});
+                       .compute = std::chrono::nanoseconds(answer.compute_nanoseconds()),
+                       .pooled_bytes = answer.pooled_bytes()});
       } else {
         sink(answer.batch(), status);
       }

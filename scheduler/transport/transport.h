@@ -88,6 +88,8 @@ struct RunOutput {
   // In the order of `Partition::outputs`.
   std::vector<Tensor> outputs;
   std::chrono::nanoseconds compute{};
+  // See `WorkerInfo`.
+  size_t pooled_bytes = 0;
 };
 
 // One life of one worker: a restart makes a new transport. `Start` comes first. After it `Serve`,

@@ -143,6 +143,7 @@ class BatchServer {
       *reply.add_outputs() = ToWire(output);
     }
     reply.set_compute_nanoseconds(result.compute.count());
+    reply.set_pooled_bytes(result.pooled_bytes);
     return absl::OkStatus();
   }
 

@@ -20,6 +20,7 @@ void SendAnswer(Link& link, BatchId batch, absl::StatusOr<RunOutput> answer) {
     return link.Send(std::move(frame));
   }
   frame.mutable_answer()->set_compute_nanoseconds(answer->compute.count());
+  frame.mutable_answer()->set_pooled_bytes(answer->pooled_bytes);
   link.Send(std::move(frame), std::move(answer->outputs));
 }
 

@@ -148,7 +148,8 @@ absl::StatusOr<RunOutput> WorkerHost::Run(const RunOrder& order, RunOptions opti
                           account_ ? RunWithinLimit(*executable, order, std::move(options))
                                    : executable->Run(order.inputs, options));
   return RunOutput{.outputs = std::move(outputs),
-                   .compute = std::chrono::steady_clock::now() - start};
+                   .compute = std::chrono::steady_clock::now() - start,
+                   .pooled_bytes = backend_->pooled_bytes()};
 }
 
 absl::StatusOr<std::vector<Tensor>> WorkerHost::RunWithinLimit(const Executable& executable,

@@ -112,7 +112,7 @@ absl::StatusOr<Reply> MakeReply(const Submission& submission,
   if (!result.ok()) return Failure(submission, result.status());
   const Clock::time_point computed = Clock::now();
   const ServedModel& served = *submission.served;
-  served.statistics->RecordRuns(result->runs);
+  served.statistics->RecordRuns(static_cast<int>(result->runs.size()));
   Reply reply{.model = served.name, .version = served.version};
   for (const auto& [index, classification] : submission.outputs) {
     const std::string& name = served.model->signature().outputs[index].name;

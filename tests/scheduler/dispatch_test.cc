@@ -10,7 +10,11 @@ class DispatchTest : public testing::Test, public Observer {
  protected:
   using Answer = std::future<absl::StatusOr<InferResult>>;
 
-  void OnBatchDone(const BatchReport& batch) override { batch_sizes_.push_back(batch.requests); }
+  void OnBatchDone(const BatchReport& batch) override {
+    batch_sizes_.push_back(batch.requests);
+    batch_rows_.push_back(batch.rows);
+    batch_workers_.push_back(batch.worker);
+  }
 
   std::shared_ptr<Model> Load(const ModelOptions& options = {},
                               const Graph& graph = Chain({"Neg", "Floor", "Ceil"})) {
@@ -40,6 +44,8 @@ class DispatchTest : public testing::Test, public Observer {
   std::mutex mutex_;
   std::string answered_;
   std::vector<int> batch_sizes_;
+  std::vector<int64_t> batch_rows_;
+  std::vector<int> batch_workers_;
   SchedulerOptions options_{.workers = 1,
                             .threads = 1,
                             .backends = {"faulty"},
@@ -144,6 +150,92 @@ TEST_F(DispatchTest, ATimeoutLimitsWaitingAndNotRunning) {
               FailsWith(absl::StatusCode::kUnavailable, "timeout expired"));
   EXPECT_EQ(model->pending_requests(), 2);
   Finish(answers);
+}
+
+TEST_F(DispatchTest, ADelayHoldsRequestsUntilTheirBatchIsFull) {
+  options_.workers = options_.threads = 2;
+  const auto model = Load({.max_batch_size = 4, .queue = {.max_delay = std::chrono::hours(1)}});
+  std::vector<Answer> answers;
+  for (const int rows : {1, 2, 1, 3, 2}) answers.push_back(Send(*model, {{Rows(rows, 1)}}));
+  EXPECT_EQ(answers[0].get()->runs.at(0).rows, 4);
+  EXPECT_TRUE(answers[1].get()->runs.empty());
+  // The next could not join it.
+  EXPECT_EQ(answers[3].get()->runs.at(0).rows, 3);
+  EXPECT_EQ(answers[4].wait_for(std::chrono::milliseconds(20)), std::future_status::timeout);
+  scheduler_->Shutdown(std::chrono::minutes(1));
+  EXPECT_EQ(answers[4].get()->runs.at(0).rows, 2);
+}
+
+TEST_F(DispatchTest, ALoneRequestRunsOnceItsDelayIsOver) {
+  constexpr std::chrono::milliseconds kDelay{30};
+  const auto model = Load({.queue = {.max_delay = kDelay}});
+  EXPECT_GE(Send(*model, {{Rows(1, 1)}}).get()->timings.queue, kDelay);
+}
+
+TEST_F(DispatchTest, TakesTheLargestPreferredSizeThatWaits) {
+  const auto model = Load({.max_batch_size = 8, .queue = {.preferred_rows = {2, 4}}});
+  std::vector<Answer> answers;
+  answers.push_back(Block(*model));
+  for (int i = 0; i < 7; ++i) answers.push_back(Send(*model, {{Rows(1, 1)}}));
+  Finish(answers);
+  EXPECT_THAT(batch_rows_, testing::ElementsAre(1, 4, 2, 1));
+}
+
+TEST_F(DispatchTest, EachPriorityLevelHasItsOwnQueue) {
+  const auto model = Load(
+      {.queue = {.priority_levels = 3, .default_priority = 2, .policies = {{2, {.max_size = 2}}}}});
+  std::vector<Answer> answers;
+  answers.push_back(Block(*model));
+  for (const char label : std::string("3091")) {
+    const auto priority = static_cast<uint64_t>(label - '0');
+    answers.push_back(Send(*model, {.inputs = {Rows(1, 1)}, .priority = priority}, label));
+  }
+  EXPECT_THAT(Send(*model, {.inputs = {Rows(1, 1)}, .priority = 2}, '!').get(),
+              FailsWith(absl::StatusCode::kUnavailable, "max_queue_size is 2"));
+  Finish(answers);
+  EXPECT_EQ(answered_, "!.1093");
+}
+
+TEST_F(DispatchTest, ALateRequestFailsOrFallsBehindByItsPolicy) {
+  const auto model = Load({.queue = {.default_policy = {.timeout = std::chrono::milliseconds(20)},
+                                     .policies = {{1, {.keep_late = true}}}}});
+  std::vector<Answer> answers;
+  answers.push_back(Block(*model));
+  answers.push_back(Send(
+      *model,
+      {.inputs = {Rows(1, 1)}, .priority = 1, .queue_timeout = std::chrono::microseconds(1)}, 'b'));
+  answers.push_back(Send(*model, {.inputs = {Rows(1, 1)}, .priority = 1}, 'a'));
+  EXPECT_THAT(Send(*model, {{Rows(1, 1)}}, '!').get(),
+              FailsWith(absl::StatusCode::kUnavailable, "timeout expired"));
+  Finish(answers);
+  EXPECT_EQ(answered_, "!.ab");
+}
+
+TEST_F(DispatchTest, APromiseDoesNotCoverAnOutputOfFixedSize) {
+  const auto model =
+      Load({.queue = {.promises_independent_rows = true}}, Chain({"Neg", "ReduceSum"}));
+  EXPECT_THAT(model->batching_obstacle(), testing::HasSubstr("may mix rows"));
+}
+
+TEST_F(DispatchTest, AWarmUpReachesEachReplicaWithNoDelay) {
+  options_.workers = 3;
+  const auto model = Load({.queue = {.max_delay = std::chrono::hours(1)}});
+  for (const size_t replica : {2, 0, 4}) {
+    EXPECT_TRUE(Send(*model, {.inputs = {Rows(1, 1)}, .replica = replica}).get().ok());
+  }
+  EXPECT_THAT(batch_workers_, testing::ElementsAre(2, 0, 1));
+}
+
+TEST_F(DispatchTest, ReportsWhatItsPoolsHold) {
+  const auto model = Load({}, Chain({"Neg", "Softmax", "Softmax"}));
+  absl::StatusOr<Tensor> tensor = scheduler_->AllocateTensor(DataType::kFloat32, {1 << 16});
+  const size_t busy = scheduler_->shared_memory().busy_bytes;
+  EXPECT_GE(busy, tensor->bytes().size());
+  tensor = Tensor();
+  EXPECT_EQ(scheduler_->shared_memory().busy_bytes, 0);
+  EXPECT_EQ(scheduler_->shared_memory().idle_bytes, busy);
+  EXPECT_TRUE(Send(*model, {{Rows(100, 1)}}).get().ok());
+  EXPECT_GT(scheduler_->workers()[0].pooled_bytes, 0);
 }
 
 }  // namespace

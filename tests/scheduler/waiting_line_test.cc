@@ -39,8 +39,8 @@ class WaitingLineTest : public testing::Test {
   }
 
   const Ticket::Clock::time_point start_ = Ticket::Clock::now();
-  const std::shared_ptr<const QueuedModel> model_ =
-      std::make_shared<QueuedModel>(QueuedModel{.batching = Batching::For(Chain({"Neg"}), 4, 1)});
+  const std::shared_ptr<const QueuedModel> model_ = std::make_shared<QueuedModel>(
+      QueuedModel{.batching = Batching::For(Chain({"Neg"}), {.max_batch_size = 4}, 1)});
   WaitingLine line_;
 };
 
