@@ -34,6 +34,8 @@ struct InferRequest {
   // For warming up, one request at a time: each partition runs on this one of its workers, counted
   // round from 0. The request neither waits for company nor times out.
   std::optional<size_t> replica;
+  // It carries on a request that was accepted earlier, so it is let in during a shutdown's grace.
+  bool follow_up = false;
 };
 
 // Sums over the partitions that a request went through.

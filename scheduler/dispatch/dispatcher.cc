@@ -131,6 +131,7 @@ void Dispatcher::Drain(std::chrono::milliseconds grace) {
   });
   std::unique_lock lock(mutex_);
   all_answered_.wait_for(lock, grace, [&] { return unanswered_ == 0; });
+  accepting_follow_ups_ = false;
 }
 
 void Dispatcher::FailRemaining() {
@@ -182,7 +183,7 @@ void Dispatcher::WatchDeadlines(const std::stop_token& stop) {
 }
 
 absl::Status Dispatcher::CheckRoom(const Ticket& ticket) const {
-  if (!accepting_) return ShuttingDown();
+  if (!(ticket.follow_up() ? accepting_follow_ups_ : accepting_)) return ShuttingDown();
   if (ticket.cancelled()) return RequestCancelled();
   const ModelQueues& model = models_.at(&ticket.model());
   const size_t max_size = ticket.policy().max_size;

@@ -76,7 +76,8 @@ class Dispatcher {
   Activity ActivityOf(int worker) const;
   bool accepting() const;
 
-  // Refuses new tickets from now on, and waits at most `grace` for the others to be answered.
+  // Refuses new tickets from now on, and waits at most `grace` for the others to be answered. Their
+  // follow-ups are accepted meanwhile.
   void Drain(std::chrono::milliseconds grace);
   // After `Drain`, once all workers are lost for good: fails what is left, and waits for callbacks.
   void FailRemaining();
@@ -195,6 +196,7 @@ class Dispatcher {
   // The most that a model had been served when it was chosen. One that was idle resumes from here.
   Clock::duration served_mark_{};
   bool accepting_ = true;
+  bool accepting_follow_ups_ = true;
   // Tickets whose callback has not yet returned.
   size_t unanswered_ = 0;
   std::condition_variable all_answered_;

@@ -54,6 +54,7 @@ class Ticket {
   std::optional<Clock::time_point> held_until() const;
   std::optional<size_t> replica() const { return request_.replica; }
   std::optional<Clock::time_point> needed_by() const { return request_.needed_by; }
+  bool follow_up() const { return request_.follow_up; }
   bool cancelled() const { return request_.cancel.stop_requested(); }
   // `action` runs on the thread that cancels, and never after `Answer`.
   void OnCancel(std::function<void()> action);

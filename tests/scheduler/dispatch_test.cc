@@ -1,5 +1,6 @@
 // What runs together and what runs first, seen behind a request that holds every core.
 #include <future>
+#include <thread>
 
 #include "tests/scheduler/fixtures.h"
 
@@ -224,6 +225,20 @@ TEST_F(DispatchTest, AWarmUpReachesEachReplicaWithNoDelay) {
     EXPECT_TRUE(Send(*model, {.inputs = {Rows(1, 1)}, .replica = replica}).get().ok());
   }
   EXPECT_THAT(batch_workers_, testing::ElementsAre(2, 0, 1));
+}
+
+TEST_F(DispatchTest, AFollowUpIsLetInOnlyDuringAShutdownsGrace) {
+  const auto model = Load();
+  std::vector<Answer> answers;
+  answers.push_back(Block(*model));
+  std::jthread shutdown([&] { scheduler_->Shutdown(std::chrono::minutes(1)); });
+  EXPECT_TRUE(Eventually([&] { return !scheduler_->ready(); }));
+  const InferRequest follow_up{.inputs = {Rows(1, 1)}, .follow_up = true};
+  answers.push_back(Send(*model, follow_up));
+  EXPECT_TRUE(absl::IsUnavailable(Send(*model, {{Rows(1, 1)}}).get().status()));
+  Finish(answers);
+  shutdown.join();
+  EXPECT_TRUE(absl::IsUnavailable(Send(*model, follow_up).get().status()));
 }
 
 TEST_F(DispatchTest, ReportsWhatItsPoolsHold) {
