@@ -9,8 +9,8 @@ list(FILTER sources EXCLUDE REGEX "/server/cli/[^/]+$")
 add_library(sennit_server STATIC ${sources})
 target_compile_definitions(sennit_server PUBLIC SENNIT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(sennit_server
-  PUBLIC sennit_scheduler
-  PRIVATE sennit_inference_grpc sennit_management_grpc sennit_health_grpc sennit_model_config_proto
+  PUBLIC sennit_scheduler sennit_model_config_proto
+  PRIVATE sennit_inference_grpc sennit_management_grpc sennit_health_grpc
           gRPC::grpc++_reflection prometheus-cpp::pull spdlog::spdlog
           Boost::headers OpenSSL::SSL ZLIB::ZLIB)
 

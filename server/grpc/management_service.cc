@@ -109,7 +109,7 @@ class ManagementService final : public v1::Management::Service {
     response->set_version(served.version);
     DescribeTensors(served.model->signature().inputs, response->mutable_inputs());
     DescribeTensors(served.model->signature().outputs, response->mutable_outputs());
-    for (const std::string& label : served.labels) response->add_labels(label);
+    for (const std::string& label : served.shared_labels()) response->add_labels(label);
     return grpc::Status::OK;
   }
 

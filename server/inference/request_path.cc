@@ -117,7 +117,8 @@ absl::StatusOr<Reply> MakeReply(const Submission& submission,
   for (const auto& [index, classification] : submission.outputs) {
     const std::string& name = served.model->signature().outputs[index].name;
     absl::StatusOr<Tensor> tensor = result->outputs[index];
-    if (classification) tensor = Classify(*tensor, served.batched, *classification, served.labels);
+    if (classification)
+      tensor = Classify(*tensor, served.batched, *classification, served.labels[index]);
     if (!tensor.ok()) {
       return Failure(submission, WithContext(tensor.status(), "output '" + name + "'"));
     }

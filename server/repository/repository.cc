@@ -9,17 +9,11 @@
 #include "absl/strings/str_replace.h"
 #include "graph/core/status.h"
 #include "server/log.h"
+#include "server/model/open.h"
 #include "server/repository/layout.h"
-#include "server/repository/model_config.h"
 
 namespace sennit::server {
 namespace {
-
-bool StartWithFreeAxis(const std::vector<TensorSpec>& specs) {
-  return !specs.empty() && std::all_of(specs.begin(), specs.end(), [](const TensorSpec& spec) {
-    return spec.dims && !spec.dims->empty() && !spec.dims->front().is_number();
-  });
-}
 
 // A folder that cannot be read would otherwise pass for an empty one.
 absl::Status ExplainMissing(const std::filesystem::path& folder, const absl::Status& missing) {
@@ -149,27 +143,9 @@ absl::StatusOr<int64_t> Repository::Install(const std::string& name, Upload& upl
 absl::StatusOr<ServedModel> Repository::Open(const std::string& name, int64_t version,
                                              const std::filesystem::path& version_folder) const {
   if (!ParseVersion(std::to_string(version))) return Invalid("version %d is too high", version);
-  const std::filesystem::path file = version_folder / kModelFile;
-  if (std::error_code error; !std::filesystem::is_regular_file(file, error)) {
-    return ExplainMissing(version_folder,
-                          Invalid("version %d has no %s; only an ONNX file of that name is served",
-                                  version, kModelFile));
-  }
-  ModelOptions options = model_options_;
-  options.name = name;
-  if (const auto config = FindModelFile("config.pbtxt", version_folder, root_ / name)) {
-    SENNIT_ASSIGN_OR_RETURN(const bool all_applied, ApplyModelConfig(*config, options));
-    if (!all_applied) {
-      LogWarning(absl::StrFormat(
-          "the config.pbtxt of '%s' is not applied, apart from its sennit.* parameters", name));
-    }
-  }
-  ServedModel served{.name = name, .version = version};
-  SENNIT_ASSIGN_OR_RETURN(served.labels, FindLabels(version_folder, root_ / name));
-  SENNIT_ASSIGN_OR_RETURN(served.model, scheduler_.Load(file, options));
-  const Signature& signature = served.model->signature();
-  served.batched = StartWithFreeAxis(signature.inputs) && StartWithFreeAxis(signature.outputs);
-  return served;
+  ModelSource source{.name = name, .version = version, .folders = {root_ / name, version_folder}};
+  SENNIT_ASSIGN_OR_RETURN(source.config, ReadConfig(source.folders.model));
+  return OpenModel(source, scheduler_, model_options_);
 }
 
 void Repository::Serve(ServedModel model) {

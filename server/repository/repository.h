@@ -15,22 +15,11 @@
 #include <vector>
 
 #include "scheduler/scheduler.h"
+#include "server/model/served_model.h"
 #include "server/repository/statistics.h"
 #include "server/repository/upload.h"
 
 namespace sennit::server {
-
-// One version of a model. Requests hold it, so a reload or unload never fails them.
-struct ServedModel {
-  std::string name;
-  int64_t version = 0;
-  std::shared_ptr<Model> model;
-  std::vector<std::string> labels;
-  // Every input and output starts with an axis of any size, which counts as the batch.
-  bool batched = false;
-  // Kept when the same version is reloaded.
-  std::shared_ptr<Statistics> statistics;
-};
 
 struct ModelListing {
   std::string name;

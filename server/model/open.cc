@@ -1,0 +1,84 @@
+#include "server/model/open.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_join.h"
+#include "graph/core/status.h"
+#include "scheduler/partition/partitioner.h"
+#include "server/config/interface.h"
+#include "server/config/options.h"
+#include "server/config/support.h"
+#include "server/log.h"
+#include "server/model/reshaped.h"
+#include "server/repository/layout.h"
+
+namespace sennit::server {
+namespace {
+
+void WarnOfConfig(const ModelSource& source, std::string_view message) {
+  LogWarning(absl::StrFormat("the config of '%s': %s", source.name, message));
+}
+
+absl::StatusOr<std::shared_ptr<Model>> LoadOnnx(const ModelSource& source, Scheduler& scheduler,
+                                                ModelOptions options) {
+  const bool has_local_device = std::ranges::any_of(
+      scheduler.workers(), [](const WorkerInfo& worker) { return !worker.device.empty(); });
+  options.name = source.name;
+  SENNIT_RETURN_IF_ERROR(
+      WithContext(ApplyOptions(source.config, has_local_device, options), kConfigFile));
+  SENNIT_ASSIGN_OR_RETURN(const auto file, FindOnnxFile(source.config, source.folders));
+  SENNIT_ASSIGN_OR_RETURN(std::shared_ptr<Model> model, scheduler.Load(file, options));
+  const auto on_device = [](const PartitionInfo& part) { return part.backend == kDeviceBackend; };
+  if (AsksForGpu(source.config) && std::ranges::none_of(model->partitions(), on_device)) {
+    WarnOfConfig(source,
+                 "instance_group asks for KIND_GPU, but the model runs on the CPU; see `sennit "
+                 "devices` and `sennit explain`");
+  }
+  return model;
+}
+
+// Clients find these in every config of Triton's.
+void FillInIdentity(const std::string& name, inference::ModelConfig& config) {
+  config.set_name(name);
+  if (!config.has_version_policy()) {
+    config.mutable_version_policy()->mutable_latest()->set_num_versions(1);
+  }
+  if (config.has_ensemble_scheduling()) return;
+  config.set_platform(std::string(kOnnxPlatform));
+  config.set_backend(std::string(kOnnxBackend));
+  if (config.default_model_filename().empty()) {
+    config.set_default_model_filename(std::string(kModelFile));
+  }
+}
+
+bool DescribesTensors(const inference::ModelConfig& config) {
+  return config.max_batch_size() > 0 || !config.input().empty() || !config.output().empty();
+}
+
+}  // namespace
+
+absl::StatusOr<ServedModel> OpenModel(const ModelSource& source, Scheduler& scheduler,
+                                      ModelOptions options) {
+  SENNIT_RETURN_IF_ERROR(WithContext(CheckSupported(source.config, source.name), kConfigFile));
+  ServedModel served{.name = source.name, .version = source.version};
+  SENNIT_ASSIGN_OR_RETURN(served.model, LoadOnnx(source, scheduler, std::move(options)));
+
+  absl::StatusOr<Interface> interface = Interface::Of(source.config, served.model->signature());
+  if (!interface.ok()) return WithContext(interface.status(), kConfigFile);
+  served.config = interface->config;
+  FillInIdentity(source.name, served.config);
+  served.batched = interface->batched;
+  SENNIT_ASSIGN_OR_RETURN(served.labels, ReadOutputLabels(served.config, source.folders));
+
+  for (const std::string& warning : interface->warnings) WarnOfConfig(source, warning);
+  if (const std::vector<std::string> ignored = IgnoredSettings(source.config); !ignored.empty()) {
+    WarnOfConfig(source, "these have no effect here: " + absl::StrJoin(ignored, ", "));
+  }
+  if (DescribesTensors(source.config)) {
+    served.model = Reshaped(std::move(served.model), *std::move(interface));
+  }
+  return served;
+}
+
+}  // namespace sennit::server
