@@ -13,6 +13,7 @@
 #include "absl/status/statusor.h"
 #include "graph/core/execution_options.h"
 #include "graph/core/graph.h"
+#include "graph/core/model_limits.h"
 #include "scheduler/queue_options.h"
 #include "scheduler/transport/tls.h"
 
@@ -103,6 +104,7 @@ struct ModelOptions {
   QueueOptions queue;
   std::vector<std::string> disabled_passes;
   ExecutionOptions execution;
+  ModelLimits limits;
   // `kCpu` uses no device. `kOpenCl` fails without one. `kAny` prefers a device, and moves to the
   // CPU if that fails.
   Target backend = Target::kAny;

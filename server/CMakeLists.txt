@@ -5,7 +5,7 @@ find_package(spdlog CONFIG REQUIRED)
 find_package(prometheus-cpp CONFIG REQUIRED)
 
 sennit_sources(sources "${CMAKE_CURRENT_SOURCE_DIR}")
-list(FILTER sources EXCLUDE REGEX "/server/cli/[^/]+$")
+list(FILTER sources EXCLUDE REGEX "/server/cli/([^/]+/)?[^/]+$")
 add_library(sennit_server STATIC ${sources})
 target_compile_definitions(sennit_server PUBLIC SENNIT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(sennit_server

@@ -14,8 +14,6 @@
 namespace sennit::server {
 namespace {
 
-constexpr std::chrono::seconds kShutdownGrace{30};
-
 std::string HostPort(const std::string& host, int port) {
   const bool bare_ipv6 = host.find(':') != std::string::npos && !host.starts_with('[');
   return bare_ipv6 ? absl::StrFormat("[%s]:%d", host, port) : absl::StrFormat("%s:%d", host, port);
@@ -50,6 +48,7 @@ void TrackReadiness(const std::stop_token& stop, const Scheduler& scheduler, Rep
 
 // Each part may use those above it.
 struct Server::Parts {
+  std::chrono::milliseconds shutdown_grace{};
   Monitor monitor;
   std::unique_ptr<Scheduler> scheduler;
   std::unique_ptr<Repository> repository;
@@ -60,24 +59,26 @@ struct Server::Parts {
 };
 
 absl::StatusOr<std::unique_ptr<Server>> Server::Start(ServerOptions options) {
-  SENNIT_RETURN_IF_ERROR(CheckRepositoryFolder(options.model_repository));
+  SENNIT_RETURN_IF_ERROR(CheckRepositoryFolder(options.repository.folders.front()));
   auto parts = std::make_unique<Parts>();
+  parts->shutdown_grace = options.shutdown_grace;
   options.scheduler.observer = &parts->monitor;
   SENNIT_ASSIGN_OR_RETURN(parts->scheduler, Scheduler::Start(std::move(options.scheduler)));
   Scheduler& scheduler = *parts->scheduler;
-  parts->repository =
-      std::make_unique<Repository>(options.model_repository, scheduler, std::move(options.models));
+  parts->repository = std::make_unique<Repository>(options.repository.folders.front(), scheduler,
+                                                   std::move(options.models));
   Repository& repository = *parts->repository;
   parts->request_path = std::make_unique<RequestPath>(repository, scheduler);
 
-  SENNIT_ASSIGN_OR_RETURN(parts->grpc,
-                          GrpcEndpoint::Start(HostPort(options.host, options.grpc_port), repository,
-                                              *parts->request_path, scheduler));
-  SENNIT_ASSIGN_OR_RETURN(parts->metrics,
-                          MetricsEndpoint::Start(HostPort(options.host, options.metrics_port),
-                                                 repository, scheduler, parts->monitor));
-  LogInfo("listening for gRPC on " + HostPort(options.host, parts->grpc->port()));
-  LogInfo("metrics are at http://" + HostPort(options.host, parts->metrics->port()) + "/metrics");
+  SENNIT_ASSIGN_OR_RETURN(
+      parts->grpc, GrpcEndpoint::Start(HostPort(options.grpc.host, options.grpc.port), repository,
+                                       *parts->request_path, scheduler));
+  SENNIT_ASSIGN_OR_RETURN(
+      parts->metrics, MetricsEndpoint::Start(HostPort(options.metrics.host, options.metrics.port),
+                                             repository, scheduler, parts->monitor));
+  LogInfo("listening for gRPC on " + HostPort(options.grpc.host, parts->grpc->port()));
+  LogInfo("metrics are at http://" + HostPort(options.metrics.host, parts->metrics->port()) +
+          "/metrics");
 
   parts->readiness = std::jthread(TrackReadiness, std::cref(scheduler), std::ref(repository),
                                   std::ref(parts->monitor), std::ref(*parts->grpc));
@@ -91,7 +92,7 @@ int Server::grpc_port() const { return parts_->grpc->port(); }
 Server::~Server() {
   parts_->readiness.request_stop();
   parts_->grpc->BeginShutdown();
-  parts_->scheduler->Shutdown(kShutdownGrace);
+  parts_->scheduler->Shutdown(parts_->shutdown_grace);
 }
 
 }  // namespace sennit::server

@@ -1,25 +1,12 @@
 // The whole front end: workers, the model repository and the ports.
 #pragma once
 
-#include <filesystem>
 #include <memory>
-#include <string>
 
 #include "absl/status/statusor.h"
-#include "scheduler/options.h"
+#include "server/options.h"
 
 namespace sennit::server {
-
-struct ServerOptions {
-  std::filesystem::path model_repository;
-  std::string host = "127.0.0.1";
-  // 0 picks a free port, and the log says which.
-  int grpc_port = 8001;
-  int metrics_port = 8002;
-  SchedulerOptions scheduler;
-  // For every model.
-  ModelOptions models;
-};
 
 class Server {
  public:

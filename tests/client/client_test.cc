@@ -27,8 +27,10 @@ class ClientTest : public testing::Test {
 
   static void SetUpTestSuite() {
     fixture = std::make_unique<Fixture>();
-    server::ServerOptions options{
-        .model_repository = fixture->repository.path(), .grpc_port = 0, .metrics_port = 0};
+    server::ServerOptions options{.repository = {.folders = {fixture->repository.path()}},
+                                  .grpc = {.port = 0},
+                                  .http = {.enabled = false},
+                                  .metrics = {.enabled = false}};
     options.scheduler.worker_command.program = SENNIT_PROGRAM;
     options.scheduler.prepare.command.program = SENNIT_PROGRAM;
     options.scheduler.prepare.cache_dir = fixture->cache.path();

@@ -67,7 +67,7 @@ class Server:
         command = [*launcher, SENNIT, "serve", "--model-repository", repository, *map(str, flags)]
         with log_file.open("w") as log:
             self.process = subprocess.Popen(
-                [*command, "--grpc-port", "0", "--metrics-port", "0"],
+                [*command, "--grpc-port", "0", "--http-port", "0", "--metrics-port", "0"],
                 stderr=log,
                 env=os.environ | (env or {}),
                 start_new_session=True,

@@ -118,7 +118,15 @@ def test_a_request_that_does_not_fit_fails_alone(serve, repository):
 
 @pytest.mark.parametrize("size", ["0", "-1G", "much", "1.5G", "12X", "99999999999T"])
 def test_a_wrong_size_is_refused(repository, size):
-    command = ["serve", "--model-repository", repository, "--grpc-port", 0, "--metrics-port", 0]
+    command = [
+        "serve",
+        "--model-repository",
+        repository,
+        "--grpc-port",
+        0,
+        "--no-http",
+        "--no-metrics",
+    ]
     for result in [
         sennit(*command, f"--worker-memory={size}", status=2),
         sennit(*command, status=2, env=os.environ | {"SENNIT_WORKER_MEMORY": size}),
