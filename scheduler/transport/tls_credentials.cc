@@ -10,12 +10,7 @@
 namespace sennit {
 namespace {
 
-// The contents of `TlsFiles`.
-struct PemTexts {
-  std::string certificate;
-  std::string key;
-  std::string authority;
-};
+constexpr unsigned kRenewalCheckSeconds = 1;
 
 // Empty for no path.
 absl::StatusOr<std::string> ReadPem(const std::filesystem::path& path, std::string_view role) {
@@ -59,7 +54,8 @@ absl::Status CheckOwnCertificate(const TlsFiles& files, const PemTexts& texts) {
   return absl::OkStatus();
 }
 
-// gRPC would accept anything here, and fail every handshake later.
+}  // namespace
+
 absl::StatusOr<PemTexts> ReadTlsFiles(const TlsFiles& files) {
   // An error left in this thread's queue would be taken for that of its next TLS read.
   const absl::Cleanup forget_errors = [] { ERR_clear_error(); };
@@ -77,19 +73,21 @@ absl::StatusOr<PemTexts> ReadTlsFiles(const TlsFiles& files) {
   return texts;
 }
 
-}  // namespace
-
 absl::StatusOr<std::shared_ptr<grpc::ServerCredentials>> ServerCredentialsFrom(
     const TlsFiles& files) {
   if (files.empty()) return grpc::InsecureServerCredentials();
   if (files.certificate.empty()) return Invalid("listening with TLS needs a certificate and a key");
-  SENNIT_ASSIGN_OR_RETURN(const PemTexts texts, ReadTlsFiles(files));
-  grpc::SslServerCredentialsOptions options(
-      files.authority.empty() ? GRPC_SSL_DONT_REQUEST_CLIENT_CERTIFICATE
-                              : GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
-  options.pem_root_certs = texts.authority;
-  options.pem_key_cert_pairs.push_back({.private_key = texts.key, .cert_chain = texts.certificate});
-  return grpc::SslServerCredentials(options);
+  // gRPC would accept anything here, and fail every handshake later.
+  SENNIT_RETURN_IF_ERROR(ReadTlsFiles(files).status());
+  grpc::experimental::TlsServerCredentialsOptions options(
+      std::make_shared<grpc::experimental::FileWatcherCertificateProvider>(
+          files.key, files.certificate, files.authority, kRenewalCheckSeconds));
+  options.watch_identity_key_cert_pairs();
+  if (!files.authority.empty()) {
+    options.watch_root_certs();
+    options.set_cert_request_type(GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
+  }
+  return grpc::experimental::TlsServerCredentials(options);
 }
 
 absl::StatusOr<std::shared_ptr<grpc::ChannelCredentials>> ChannelCredentialsFrom(

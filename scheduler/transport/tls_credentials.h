@@ -6,13 +6,24 @@
 #include <grpcpp/security/server_credentials.h>
 
 #include <memory>
+#include <string>
 
 #include "absl/status/statusor.h"
 #include "scheduler/transport/tls.h"
 
 namespace sennit {
 
-// With an authority, clients must show a certificate that it has signed.
+// The contents of `TlsFiles`.
+struct PemTexts {
+  std::string certificate;
+  std::string key;
+  std::string authority;
+};
+
+absl::StatusOr<PemTexts> ReadTlsFiles(const TlsFiles& files);
+
+// With an authority, clients must show a certificate that it has signed. New connections use
+// renewed files within a second.
 absl::StatusOr<std::shared_ptr<grpc::ServerCredentials>> ServerCredentialsFrom(
     const TlsFiles& files);
 

@@ -15,10 +15,10 @@
 #include "scheduler/devices.h"
 #include "scheduler/prepare/cache_folder.h"
 #include "scheduler/restart_pause.h"
+#include "scheduler/transport/listen_address.h"
 #include "scheduler/transport/local_transport.h"
 #include "scheduler/transport/tls_credentials.h"
 #include "scheduler/worker/control_call.h"
-#include "scheduler/worker/listen_address.h"
 
 namespace sennit {
 namespace {

@@ -1,4 +1,4 @@
-#include "scheduler/worker/listen_address.h"
+#include "scheduler/transport/listen_address.h"
 
 #include <netdb.h>
 #include <netinet/in.h>

@@ -1,4 +1,4 @@
-// Where a remote worker may listen.
+// An address to listen on, and who can reach it.
 #pragma once
 
 #include <string>
