@@ -25,6 +25,18 @@ namespace sennit {
 // Thread-safe. Copies share one connection. Every call blocks until the server answers.
 class Client {
  public:
+  struct ConnectOptions {
+    // Any of the three texts in PEM format turns TLS on as well.
+    bool tls = false;
+    // Has signed the server's certificate. Empty for the system's authorities.
+    std::string authority_pem;
+    // For a server that asks for the client's certificate.
+    std::string certificate_pem;
+    std::string key_pem;
+    // Sent with every call, as a bearer token.
+    std::string token;
+  };
+
   struct Request {
     std::string model;
     std::vector<NamedTensor> inputs;
@@ -113,7 +125,9 @@ class Client {
 
   class Stream;
 
-  // `address` is "host:port". UNAVAILABLE if no server answers there.
+  // `address` is "host:port". UNAVAILABLE if no server answers there, or TLS fails. A wrong token
+  // shows only in later calls, as UNAUTHENTICATED.
+  static absl::StatusOr<Client> Connect(const std::string& address, const ConnectOptions& options);
   static absl::StatusOr<Client> Connect(const std::string& address);
 
   absl::StatusOr<Response> Infer(const Request& request) const;

@@ -1,6 +1,4 @@
-// Connecting, and unary and streamed inference.
-#include <grpcpp/create_channel.h>
-
+// Unary and streamed inference.
 #include <chrono>
 #include <utility>
 
@@ -9,8 +7,6 @@
 
 namespace sennit {
 namespace {
-
-constexpr std::chrono::seconds kConnectTimeout{10};
 
 inference::ModelInferRequest Encode(const Client::Request& request) {
   inference::ModelInferRequest message;
@@ -61,29 +57,6 @@ Tensor Client::Response::output(std::string_view name) const {
     if (output.name == name) return output.tensor;
   }
   return {};
-}
-
-absl::StatusOr<Client> Client::Connect(const std::string& address) {
-  if (address.starts_with("http://") || address.starts_with("https://")) {
-    return Invalid("'%s' is a URL; give the server's gRPC port as HOST:PORT", address);
-  }
-  grpc::ChannelArguments arguments;
-  arguments.SetMaxReceiveMessageSize(-1);
-  const std::shared_ptr<grpc::Channel> channel =
-      grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments);
-  auto connection = std::make_shared<Connection>();
-  connection->inference = inference::GRPCInferenceService::NewStub(channel);
-  connection->management = v1::Management::NewStub(channel);
-
-  grpc::ClientContext context;
-  context.set_deadline(std::chrono::system_clock::now() + kConnectTimeout);
-  inference::ServerLiveResponse response;
-  const grpc::Status status = connection->inference->ServerLive(&context, {}, &response);
-  if (!status.ok()) {
-    return Error(absl::StatusCode::kUnavailable, "no server answers at %s (%s)", address,
-                 status.error_message());
-  }
-  return Client(std::move(connection));
 }
 
 absl::StatusOr<Client::Response> Client::Infer(const Request& request) const {
