@@ -96,6 +96,12 @@ absl::StatusOr<std::string> ReadText(const fs::path& file) {
 absl::StatusOr<std::vector<std::string>> ReadLabels(const fs::path& file) {
   SENNIT_ASSIGN_OR_RETURN(const std::string text, ReadText(file));
   std::vector<std::string> labels = absl::StrSplit(text, '\n');
+  for (std::string& label : labels) {
+    // A label that is only a space stays, as alphabets have one.
+    if (const size_t last = label.find_last_not_of(" \t"); last != std::string::npos) {
+      label.resize(last + 1);
+    }
+  }
   while (!labels.empty() && labels.back().empty()) labels.pop_back();
   return labels;
 }

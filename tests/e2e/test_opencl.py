@@ -146,10 +146,23 @@ def test_a_model_chooses_its_backend_and_device(serve, doubling):
     configure(doubling, "second", backend="auto", devices="1")
     configure(doubling, "absent", backend="opencl", devices="2")
     configure(doubling, "garbled", devices="gpu0")
+    groups = {"kind_gpu": "kind: KIND_GPU", "gpu_1": "gpus: 1", "gpu_7": "kind: KIND_GPU gpus: 7"}
+    for name, group in groups.items():
+        store(doubling, name, networks.scale(2))
+        (doubling / name / "config.pbtxt").write_text(f"instance_group {{ {group} }}")
     two_devices = POCL | {"POCL_DEVICES": "pthread pthread"}
     server = serve(doubling, *ONE_CPU, "--backend", "cpu", "--devices", "0,1", env=two_devices)
     assert [worker["backend"] for worker in server.workers()] == ["cpu", "opencl", "opencl"]
-    for name, workers in {"m": [0], "any": [1, 2], "second": [2]}.items():
+    placed = {
+        "m": [0],
+        "any": [1, 2],
+        "second": [2],
+        "kind_gpu": [1, 2],
+        "gpu_1": [2],
+        "gpu_7": [0],
+    }
+    assert server.log.count("asks for KIND_GPU") == 1
+    for name, workers in placed.items():
         assert [p["workers"] for p in server.explain(name)["partitions"]] == [workers]
         assert_doubles(server, name)
     listing = server.cli("models").stdout
@@ -159,7 +172,10 @@ def test_a_model_chooses_its_backend_and_device(serve, doubling):
 
 def test_auto_takes_only_a_gpu(serve, doubling, gpu):
     assert backends(serve(doubling, *ONE_CPU, env=POCL)) == ["cpu"]
-    assert backends(serve(doubling, *ONE_CPU, env=gpu.env)) == ["opencl"]
+    store(doubling, "host", networks.scale(2))
+    (doubling / "host/config.pbtxt").write_text("instance_group { kind: KIND_CPU }")
+    server = serve(doubling, *ONE_CPU, env=gpu.env)
+    assert (backends(server), backends(server, "host")) == (["opencl"], ["cpu"])
 
 
 def test_a_remote_worker_offers_its_device(serve, remote_worker, repository):

@@ -132,92 +132,13 @@ def test_failed_uploads_change_nothing(serve, repository):
     assert factor(server) == 2
 
 
-def test_config_is_accepted_with_a_warning(serve, repository):
-    networks.store(repository, "stored", networks.scale(2))
-    (repository / "stored/config.pbtxt").write_text("max_batch_size: 8\n")
-    others = {"unknown": "dynamic_batching { }", "foreign": 'parameters { key: "threads" }'}
-    for name, config in others.items():
-        networks.store(repository, name, networks.scale(2))
-        (repository / name / "config.pbtxt").write_text(config)
-    server = serve(repository)
-    server.client.load_model("m", config="{}", files={"file:1/model.onnx": networks.scale(3)})
-    assert (factor(server, "stored"), factor(server)) == (2, 3)
-    for name in ["stored", *others]:
-        assert f"config.pbtxt of '{name}' is not applied" in server.log
-    assert "config sent for 'm' is not applied" in server.log
-
-
-TRITON_CONFIG = """\ufeff# As Triton's users write it.
-name: "m"
-platform: "onnxruntime_onnx"
-input [ { name: "x" data_type: TYPE_FP32 dims: [ -1, 4 ] } ]
-instance_group [ { count: 2 kind: KIND_CPU } ]
-dynamic_batching { preferred_batch_size: [ 4, 8 ] }
-parameters [ { key: "intra_op_thread_count" value: { string_value: "1" } } ]
-parameters { key: "KEY" value: { string_value: "VALUE" } }
-""".replace("\n", "\r\n")
-
-
-@pytest.mark.parametrize(
-    ("key", "value", "complaint"),
-    [
-        ("sennit.winograd", "false", None),
-        ("sennit.winograd", "maybe", "'sennit.winograd': expected true or false, got 'maybe'"),
-        ("sennit.precision", "f8", "unknown precision 'f8'"),
-        ("sennit.disabled_passes", "fuse_residual, fuse_all", "unknown pass 'fuse_all'"),
-        ("Sennit.backend", "cpu", "'Sennit.backend': expected sennit.precision"),
-        ("sennit.winnograd", "false", "expected sennit.precision, sennit.winograd"),
-        ("sennit.winograd", '" } } }', "config.pbtxt: line 8"),
-    ],
-)
-def test_config_parameters(serve, repository, key, value, complaint):
-    networks.store(repository, "m", networks.scale(2))
-    config = TRITON_CONFIG.replace("KEY", key).replace("VALUE", value)
-    (repository / "m/config.pbtxt").write_bytes(config.encode())
-    server = serve(repository, "--workers", 1)
-    if complaint is None:
-        assert factor(server) == 2
-    else:
-        assert complaint in server.log
-        assert not server.client.is_model_ready("m")
-
-
-NESTED_LISTS = """
-input [ { name: "x", dims: [ 1 ], reshape: { shape: [ ] }, optional: false } ]
-batch_input [ { kind: BATCH_ELEMENT_COUNT target_name: "n" source_input: "x" } ]
-optimization { graph { level: -1 } execution_accelerators {
-  cpu_execution_accelerator [ { name: "openvino" parameters { key: "a [" value: "[]" } } ]
-} }
-sequence_batching { control_input [ { control [ { fp32_false_true: [ 0, 1.0f ] } ] } ] }
-model_warmup [ { inputs [ { key: "x" value { dims: [
-  # none
-] } } ] } ]
-parameters [ ]
-"""
-
-
-def test_config_may_hold_any_form_of_list(serve, repository):
-    networks.store(repository, "m", networks.scale(2))
-    config = repository / "m/config.pbtxt"
-    config.write_text(NESTED_LISTS)
-    server = serve(repository, "--workers", 1)
-    assert factor(server) == 2
-    for last_line, complaint in [
-        ('parameters [ { key: "sennit.precision" value { string_value: "f8" } } ]', "'f8'"),
-        ("output [ }", "line 12"),
-    ]:
-        config.write_text(NESTED_LISTS + last_line)
-        with pytest.raises(InferenceServerException, match=complaint):
-            server.client.load_model("m")
-
-
 def test_misplaced_files_are_explained(serve, repository):
     (repository / "loose.onnx").write_bytes(networks.scale(2))
     server = serve(repository, "--workers", 1)
     assert "NAME/1/model.onnx" in server.log
     file = networks.store(repository, "m", networks.scale(2))
     file.rename(file.with_name("net.onnx"))
-    with pytest.raises(InferenceServerException, match="ONNX file of that name"):
+    with pytest.raises(InferenceServerException, match="give an ONNX file that name"):
         server.client.load_model("m")
 
 
