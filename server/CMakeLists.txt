@@ -11,7 +11,7 @@ target_compile_definitions(sennit_server PUBLIC SENNIT_VERSION="${PROJECT_VERSIO
 target_link_libraries(sennit_server
   PUBLIC sennit_scheduler sennit_model_config_proto
   PRIVATE sennit_inference_grpc sennit_management_grpc sennit_health_grpc
-          gRPC::grpc++_reflection prometheus-cpp::pull spdlog::spdlog
+          gRPC::grpc++_reflection prometheus-cpp::core spdlog::spdlog
           Boost::headers OpenSSL::SSL ZLIB::ZLIB)
 
 add_subdirectory(cli)

@@ -6,9 +6,10 @@
 
 #include "graph/core/status.h"
 #include "server/grpc/grpc_endpoint.h"
+#include "server/http/transport/http_server.h"
 #include "server/inference/request_path.h"
 #include "server/log.h"
-#include "server/metrics/metrics_endpoint.h"
+#include "server/metrics/metrics_handler.h"
 #include "server/metrics/monitor.h"
 
 namespace sennit::server {
@@ -27,6 +28,20 @@ absl::Status CheckRepositoryFolder(const std::filesystem::path& folder) {
       "cannot read the model repository %s: %s; give --model-repository a folder, even an empty "
       "one",
       folder.string(), error.message());
+}
+
+absl::StatusOr<std::unique_ptr<HttpServer>> ServeMetrics(const Endpoint& endpoint,
+                                                         const Limits& limits,
+                                                         MetricsHandler& handler) {
+  SENNIT_ASSIGN_OR_RETURN(
+      auto server, HttpServer::Start({.host = endpoint.host,
+                                      .port = endpoint.port,
+                                      .port_flag = "--metrics-port",
+                                      .max_connections = static_cast<size_t>(limits.connections),
+                                      .client_timeout = limits.client_timeout},
+                                     handler));
+  LogInfo("metrics are at http://" + HostPort(endpoint.host, server->port()) + "/metrics");
+  return server;
 }
 
 // Loads the stored models once there is a worker, and from then on keeps gRPC's health in step.
@@ -53,7 +68,8 @@ struct Server::Parts {
   std::unique_ptr<Scheduler> scheduler;
   std::unique_ptr<Repository> repository;
   std::unique_ptr<RequestPath> request_path;
-  std::unique_ptr<MetricsEndpoint> metrics;
+  std::unique_ptr<MetricsHandler> metrics_handler;
+  std::unique_ptr<HttpServer> metrics;
   std::unique_ptr<GrpcEndpoint> grpc;
   std::jthread readiness;
 };
@@ -73,12 +89,13 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(ServerOptions options) {
   SENNIT_ASSIGN_OR_RETURN(
       parts->grpc, GrpcEndpoint::Start(HostPort(options.grpc.host, options.grpc.port), repository,
                                        *parts->request_path, scheduler));
-  SENNIT_ASSIGN_OR_RETURN(
-      parts->metrics, MetricsEndpoint::Start(HostPort(options.metrics.host, options.metrics.port),
-                                             repository, scheduler, parts->monitor));
   LogInfo("listening for gRPC on " + HostPort(options.grpc.host, parts->grpc->port()));
-  LogInfo("metrics are at http://" + HostPort(options.metrics.host, parts->metrics->port()) +
-          "/metrics");
+  if (options.metrics.enabled) {
+    parts->metrics_handler =
+        std::make_unique<MetricsHandler>(repository, scheduler, parts->monitor);
+    SENNIT_ASSIGN_OR_RETURN(parts->metrics,
+                            ServeMetrics(options.metrics, options.limits, *parts->metrics_handler));
+  }
 
   parts->readiness = std::jthread(TrackReadiness, std::cref(scheduler), std::ref(repository),
                                   std::ref(parts->monitor), std::ref(*parts->grpc));

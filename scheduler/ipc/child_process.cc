@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include <atomic>
 #include <cerrno>
 #include <csignal>
 #include <cstring>
@@ -19,10 +20,16 @@ namespace {
 
 constexpr int kParentSocket = 3;
 
+std::atomic<int> children_output = -1;
+
 // Returns an error number.
 int SpawnWithSocket(const Command& command, int socket, pid_t& pid) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
+  if (const int output = children_output; output >= 0) {
+    posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
+  }
   posix_spawn_file_actions_adddup2(&actions, socket, kParentSocket);
   posix_spawn_file_actions_addclosefrom_np(&actions, kParentSocket + 1);
 
@@ -80,6 +87,8 @@ absl::StatusOr<std::unique_ptr<ChildProcess>> ChildProcess::Spawn(const Command&
   return std::unique_ptr<ChildProcess>(
       new ChildProcess(pid, Channel(std::move(ends.first)), memory_kills));
 }
+
+void ChildProcess::SendOutputTo(int descriptor) { children_output = descriptor; }
 
 bool ChildProcess::HasParent() {
   struct stat file{};

@@ -32,6 +32,8 @@ class ChildProcess {
   // own process group, so the terminal's Ctrl-C does not reach it. It is killed, even if frozen,
   // when the calling thread ends.
   static absl::StatusOr<std::unique_ptr<ChildProcess>> Spawn(const Command& command);
+  // Later children get this descriptor as their standard output and error. -1 undoes it.
+  static void SendOutputTo(int descriptor);
 
   // Whether this process has the socket that `Spawn` gives a child.
   static bool HasParent();

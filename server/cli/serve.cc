@@ -5,12 +5,15 @@
 #include "graph/core/status.h"
 #include "server/cli/commands.h"
 #include "server/cli/stop_signals.h"
+#include "server/library_log.h"
 #include "server/log.h"
 
 namespace sennit::cli {
 
 absl::Status Serve(server::ServerOptions options) {
   const StopSignals signals;
+  server::ConfigureLog(options.log.json, options.log.verbose);
+  SENNIT_ASSIGN_OR_RETURN(const auto workers_output, server::ChildOutputLog::Start());
   // Keeps freed request buffers. glibc would give them back, and fault them in for the next
   // request: a quarter of the front end's time on images. These are the most it sets by itself.
   mallopt(M_MMAP_THRESHOLD, 32 << 20);

@@ -13,7 +13,7 @@
 #include "scheduler/cores.h"
 #include "server/grpc/health_service.h"
 #include "server/grpc/services.h"
-#include "server/log.h"
+#include "server/library_log.h"
 
 namespace sennit::server {
 namespace {
@@ -55,8 +55,7 @@ absl::StatusOr<std::unique_ptr<GrpcEndpoint>> GrpcEndpoint::Start(const std::str
   gpr_set_log_function([](gpr_log_func_args* /*line*/) {});
   endpoint->server_ = builder.BuildAndStart();
   if (!endpoint->server_) endpoint->calls_.reset();
-  gpr_set_log_function(
-      [](gpr_log_func_args* line) { LogWarningOnce(std::string("gRPC: ") + line->message); });
+  ForwardLibraryLogs();
   if (!endpoint->server_) {
     return Error(
         absl::StatusCode::kFailedPrecondition,

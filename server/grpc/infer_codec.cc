@@ -126,7 +126,8 @@ absl::StatusOr<uint64_t> CountParameter(const ModelInferRequest& message, const 
 
 absl::StatusOr<Request> DecodeRequest(const ModelInferRequest& message, Conversions& conversions) {
   for (const auto& tensor : message.inputs()) SENNIT_RETURN_IF_ERROR(RefuseSharedMemory(tensor));
-  Request request{.model = message.model_name(), .version = message.model_version()};
+  Request request{
+      .id = message.id(), .model = message.model_name(), .version = message.model_version()};
   SENNIT_ASSIGN_OR_RETURN(request.priority, CountParameter(message, "priority"));
   SENNIT_ASSIGN_OR_RETURN(const uint64_t timeout, CountParameter(message, "timeout"));
   request.queue_timeout = std::chrono::microseconds(std::min<uint64_t>(timeout, INT64_MAX));
@@ -173,7 +174,8 @@ void InferMessage(const RequestPath& path, const ModelInferRequest& request,
   Conversions conversions;
   absl::StatusOr<Request> decoded = DecodeRequest(request, conversions);
   if (!decoded.ok()) {
-    done(path.Refuse(request.model_name(), request.model_version(), decoded.status()));
+    done(path.Refuse({request.id(), request.model_name(), request.model_version()},
+                     decoded.status()));
     return;
   }
   decoded->cancel = std::move(cancel);

@@ -13,10 +13,15 @@ namespace {
 
 using inference::ModelRepositoryParameter;
 
-void SetDuration(uint64_t count, std::chrono::nanoseconds time,
-                 inference::StatisticDuration* duration) {
-  duration->set_count(count);
-  duration->set_ns(time.count());
+void SetDuration(const Statistics::Tally& tally, inference::StatisticDuration* duration) {
+  duration->set_count(tally.count);
+  duration->set_ns(tally.time.count());
+}
+
+void SetCompute(const Statistics::ComputeTallies& tallies, auto& message) {
+  SetDuration(tallies.input, message.mutable_compute_input());
+  SetDuration(tallies.infer, message.mutable_compute_infer());
+  SetDuration(tallies.output, message.mutable_compute_output());
 }
 
 void EncodeStatistics(const ServedModel& served, inference::ModelStatistics& message) {
@@ -27,12 +32,17 @@ void EncodeStatistics(const ServedModel& served, inference::ModelStatistics& mes
   message.set_inference_count(totals.rows);
   message.set_execution_count(totals.runs);
   inference::InferStatistics& stages = *message.mutable_inference_stats();
-  SetDuration(totals.successes, totals.times.total, stages.mutable_success());
-  SetDuration(totals.failures(), totals.failure_time, stages.mutable_fail());
-  SetDuration(totals.successes, totals.times.queue, stages.mutable_queue());
-  SetDuration(totals.successes, totals.times.input, stages.mutable_compute_input());
-  SetDuration(totals.successes, totals.times.compute, stages.mutable_compute_infer());
-  SetDuration(totals.successes, totals.times.output, stages.mutable_compute_output());
+  SetDuration(totals.success, stages.mutable_success());
+  SetDuration(totals.failure, stages.mutable_fail());
+  SetDuration(totals.queue, stages.mutable_queue());
+  SetDuration(totals.cache_hit, stages.mutable_cache_hit());
+  SetDuration(totals.cache_miss, stages.mutable_cache_miss());
+  SetCompute(totals.compute, stages);
+  for (const auto& [rows, tallies] : totals.batches) {
+    inference::InferBatchStatistics& batch = *message.add_batch_stats();
+    batch.set_batch_size(rows);
+    SetCompute(tallies, batch);
+  }
 }
 
 // KServe's messages have the model's name where Triton's have the repository's.

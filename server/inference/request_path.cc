@@ -7,6 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "graph/core/status.h"
 #include "server/inference/classification.h"
+#include "server/log.h"
 
 namespace sennit::server {
 namespace {
@@ -22,6 +23,7 @@ struct SelectedOutput {
 // What an accepted request needs when its result arrives.
 struct Submission {
   std::shared_ptr<const ServedModel> served;
+  std::string id;
   Clock::time_point start;
   std::chrono::nanoseconds input_time{};
   int64_t rows = 1;
@@ -101,10 +103,16 @@ absl::StatusOr<std::vector<Tensor>> Accept(const Request& request, Scheduler& sc
   return inputs;
 }
 
+// Counts and logs it. A fault of the server's names the line in the log.
 absl::Status Failure(const Submission& submission, const absl::Status& error) {
   const ServedModel& served = *submission.served;
-  served.statistics->RecordFailure(error.code(), Clock::now() - submission.start);
-  return WithContext(error, absl::StrFormat("model '%s'", served.name));
+  const Clock::duration time = Clock::now() - submission.start;
+  served.statistics->RecordFailure(error.code(), time);
+  const std::string id =
+      LogRequest({submission.id, served.name, std::to_string(served.version), error, time});
+  const bool fault = ReasonFor(error.code()) == FailureReason::kBackend;
+  return Error(error.code(), "model '%s': %s%s", served.name, error.message(),
+               fault ? " (logged as request " + id + ")" : "");
 }
 
 absl::StatusOr<Reply> MakeReply(const Submission& submission,
@@ -112,7 +120,6 @@ absl::StatusOr<Reply> MakeReply(const Submission& submission,
   if (!result.ok()) return Failure(submission, result.status());
   const Clock::time_point computed = Clock::now();
   const ServedModel& served = *submission.served;
-  served.statistics->RecordRuns(static_cast<int>(result->runs.size()));
   Reply reply{.model = served.name, .version = served.version};
   for (const auto& [index, classification] : submission.outputs) {
     const std::string& name = served.model->signature().outputs[index].name;
@@ -125,11 +132,9 @@ absl::StatusOr<Reply> MakeReply(const Submission& submission,
     reply.outputs.push_back({name, *std::move(tensor)});
   }
   const Clock::time_point end = Clock::now();
-  served.statistics->RecordSuccess(submission.rows, {.total = end - submission.start,
-                                                     .queue = result->timings.queue,
-                                                     .input = submission.input_time,
-                                                     .compute = result->timings.compute,
-                                                     .output = end - computed});
+  const RequestTimes times{end - submission.start, submission.input_time, end - computed};
+  served.statistics->RecordSuccess(submission.rows, *result, times);
+  LogRequest({submission.id, served.name, std::to_string(served.version), {}, times.total});
   return reply;
 }
 
@@ -138,10 +143,11 @@ absl::StatusOr<Reply> MakeReply(const Submission& submission,
 void RequestPath::Infer(const Request& request, ReplyCallback done) const {
   const auto served = repository_.Find(request.model, request.version);
   if (!served.ok()) {
+    LogRequest({request.id, request.model, request.version, served.status()});
     done(served.status());
     return;
   }
-  Submission submission{.served = *served, .start = Clock::now()};
+  Submission submission{.served = *served, .id = std::string(request.id), .start = Clock::now()};
   absl::StatusOr<std::vector<Tensor>> inputs = Accept(request, scheduler_, submission);
   if (!inputs.ok()) {
     done(Failure(submission, inputs.status()));
@@ -157,11 +163,11 @@ void RequestPath::Infer(const Request& request, ReplyCallback done) const {
           const absl::StatusOr<InferResult>& result) { done(MakeReply(submission, result)); });
 }
 
-absl::Status RequestPath::Refuse(std::string_view model, std::string_view version,
-                                 const absl::Status& error) const {
-  SENNIT_ASSIGN_OR_RETURN(const auto served, repository_.Find(model, version));
-  served->statistics->RecordFailure(absl::StatusCode::kInvalidArgument, {});
-  return WithContext(error, absl::StrFormat("model '%s'", served->name));
+absl::Status RequestPath::Refuse(const Request& request, const absl::Status& error) const {
+  const auto served = repository_.Find(request.model, request.version);
+  if (served.ok()) return Failure({*served, std::string(request.id), Clock::now()}, error);
+  LogRequest({request.id, request.model, request.version, served.status()});
+  return served.status();
 }
 
 }  // namespace sennit::server

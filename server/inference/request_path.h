@@ -32,6 +32,8 @@ struct Request {
     std::optional<int64_t> classification;
   };
 
+  // For the log. It may be empty.
+  std::string_view id;
   std::string_view model;
   std::string_view version;
   std::vector<Input> inputs;
@@ -64,8 +66,8 @@ class RequestPath {
   // waiting. The request is not read once `done` is called or `Infer` returns.
   void Infer(const Request& request, ReplyCallback done) const;
   // Counts a request that its protocol could not decode, and returns the error to answer it with.
-  absl::Status Refuse(std::string_view model, std::string_view version,
-                      const absl::Status& error) const;
+  // Only its id, model and version are read.
+  absl::Status Refuse(const Request& request, const absl::Status& error) const;
 
  private:
   const Repository& repository_;

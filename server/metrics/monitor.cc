@@ -58,19 +58,20 @@ void Monitor::OnReadinessChange() { Raise(unseen_change_); }
 
 void Monitor::OnBatchDone(const BatchReport& batch) {
   const std::lock_guard lock(mutex_);
-  Work& work = work_[{std::string(batch.model), batch.partition, batch.worker}];
-  ++work.batches;
-  work.compute += batch.compute;
+  Work& work = work_[{std::string(batch.model), batch.partition}];
+  work.compute.Add(Seconds(batch.compute));
+  work.transfer.Add(Seconds(batch.transfer));
+  work.by_worker[batch.worker].Add(batch.compute);
 }
 
-std::map<Monitor::Placement, Monitor::Work> Monitor::work() const {
+std::map<Monitor::Partition, Monitor::Work> Monitor::work() const {
   const std::lock_guard lock(mutex_);
   return work_;
 }
 
-void Monitor::Forget(absl::FunctionRef<bool(const std::string&)> is_gone) {
+void Monitor::KeepOnly(const std::set<std::string>& models) {
   const std::lock_guard lock(mutex_);
-  std::erase_if(work_, [&](const auto& entry) { return is_gone(entry.first.model); });
+  std::erase_if(work_, [&](const auto& entry) { return !models.contains(entry.first.model); });
 }
 
 bool Monitor::Await(bool& flag, const std::stop_token& stop) {

@@ -6,28 +6,30 @@
 #include <cstdint>
 #include <map>
 #include <mutex>
+#include <set>
 #include <stop_token>
 #include <string>
 
-#include "absl/functional/function_ref.h"
 #include "scheduler/observer.h"
+#include "server/metrics/statistics.h"
 
 namespace sennit::server {
 
 // Logs workers' comings and goings, and counts the work of each partition on each worker.
 class Monitor final : public Observer {
  public:
-  struct Placement {
-    auto operator<=>(const Placement&) const = default;
+  struct Partition {
+    auto operator<=>(const Partition&) const = default;
 
     std::string model;
-    int partition = 0;
-    int worker = 0;
+    int index = 0;
   };
 
+  // Histograms for each worker would multiply the series.
   struct Work {
-    uint64_t batches = 0;
-    std::chrono::nanoseconds compute{};
+    SecondsHistogram compute;
+    SecondsHistogram transfer;
+    std::map<int, Statistics::Tally> by_worker;
   };
 
   void OnWorkerReady(const WorkerInfo& worker) override;
@@ -42,9 +44,9 @@ class Monitor final : public Observer {
   void OnReadinessChange() override;
   void OnBatchDone(const BatchReport& batch) override;
 
-  std::map<Placement, Work> work() const;
-  // Drops the counts of the models that `is_gone` names.
-  void Forget(absl::FunctionRef<bool(const std::string&)> is_gone);
+  std::map<Partition, Work> work() const;
+  // Drops the counts of other models.
+  void KeepOnly(const std::set<std::string>& models);
   // Each waits until that has happened since it last returned, and is for one thread. False once
   // `stop` is requested.
   bool WaitForReadinessChange(const std::stop_token& stop) { return Await(unseen_change_, stop); }
@@ -58,7 +60,7 @@ class Monitor final : public Observer {
   std::condition_variable_any raised_;
   bool unseen_change_ = false;
   bool unseen_join_ = false;
-  std::map<Placement, Work> work_;
+  std::map<Partition, Work> work_;
 };
 
 }  // namespace sennit::server

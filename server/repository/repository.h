@@ -15,8 +15,8 @@
 #include <vector>
 
 #include "scheduler/scheduler.h"
+#include "server/metrics/statistics.h"
 #include "server/model/served_model.h"
-#include "server/repository/statistics.h"
 #include "server/repository/upload.h"
 
 namespace sennit::server {

@@ -77,8 +77,8 @@ class Server:
         awaited = "ready, serving" if ready else "metrics are at"
         wait_for(lambda: awaited in self.log or self.process.poll() is not None)
         assert self.process.poll() is None, self.log
-        self.address = re.search(r"gRPC on (\S+)", self.log)[1]
-        self.metrics_url = re.search(r"metrics are at (\S+)", self.log)[1]
+        self.address = re.search(r'gRPC on ([^\s"]+)', self.log)[1]
+        self.metrics_url = next(iter(re.findall(r'metrics are at ([^\s"]+)', self.log)), None)
 
     def new_client(self):
         from tritonclient.grpc import InferenceServerClient

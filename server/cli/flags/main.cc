@@ -36,7 +36,7 @@ int Main(int argc, char** argv) {
   absl::Status status = chosen();
   if (std::fflush(stdout) != 0) status.Update(SystemError("cannot write to standard output"));
   if (status.ok()) return 0;
-  absl::FPrintF(stderr, "sennit: %s\n", server::Printable(std::string(status.message())));
+  server::LogFatal(std::string(status.message()));
   return absl::IsUnavailable(status) ? kExitUnavailable : kExitFailure;
 }
 

@@ -33,6 +33,13 @@ void AddTlsFlags(CLI::App& command, const std::string& prefix, TlsFiles& tls,
               "Must have signed " + peers + " certificates");
 }
 
+void AddLogFormatFlag(CLI::App& command, server::LogOptions& log) {
+  AddChoiceFlag(
+      command, "--log-format", {"text", "json"},
+      [&log](const std::string& name) { log.json = name == "json"; },
+      "Of the lines on standard error");
+}
+
 void AddRepositoryFlags(CLI::App& command, server::RepositoryOptions& repository) {
   BeginGroup(command, "Models");
   command
@@ -187,10 +194,7 @@ void AddServe(CLI::App& app, Action& chosen) {
   AddComputeFlags(command, *options);
   AddLimitFlags(command, *options);
   BeginGroup(command, "Running");
-  AddChoiceFlag(
-      command, "--log-format", {"text", "json"},
-      [options](const std::string& name) { options->log.json = name == "json"; },
-      "Of the lines on standard error");
+  AddLogFormatFlag(command, options->log);
   command.add_flag("--log-verbose", options->log.verbose, "Log every request");
   AddSecondsFlag(command, "--shutdown-grace", options->shutdown_grace,
                  "How long accepted requests get to finish", 0);
@@ -213,12 +217,14 @@ void AddWorker(CLI::App& app, Action& chosen) {
   AddWorkerLimitFlags(command, options->memory_bytes, options->max_run_time);
   AddTlsFlags(command, "--tls", options->tls, "servers'");
   command.add_flag("--insecure", options->insecure, "Listen beyond loopback without TLS");
+  const auto log = std::make_shared<server::LogOptions>();
+  AddLogFormatFlag(command, *log);
   ReadFlagsFromEnvironment(command);
-  command.callback([&chosen, options] {
+  command.callback([&chosen, options, log] {
     if (options->devices.numbers.size() > 1) {
       throw CLI::ValidationError("--devices", "a worker takes one device; start one for each");
     }
-    chosen = [options] { return Listen(*options); };
+    chosen = [options, log] { return Listen(*options, *log); };
   });
 }
 

@@ -1,0 +1,92 @@
+#include "server/metrics/metrics_handler.h"
+
+#include <set>
+#include <utility>
+
+#include "server/metrics/scrape.h"
+#include "server/metrics/triton_metrics.h"
+
+namespace sennit::server {
+namespace {
+
+void AddModel(const ServedModel& served, Scrape& scrape) {
+  const MetricLabels labels = {{"model", served.name}, {"version", std::to_string(served.version)}};
+  const Statistics::Totals totals = served.statistics->totals();
+  AddTritonModelMetrics(totals, served.model->pending_requests(), labels, scrape);
+  scrape.Gauge("sennit_model_ready", "1 if the model can run requests", labels,
+               served.model->ready());
+  scrape.Distribution("sennit_request_duration_seconds", "Latency of successful requests", labels,
+                      totals.latencies);
+  scrape.Distribution("sennit_queue_duration_seconds", "Their time waiting for workers", labels,
+                      totals.waits);
+  scrape.Distribution("sennit_batch_size", "Rows in a run of the model", labels,
+                      totals.batch_sizes);
+}
+
+void AddWorker(const WorkerInfo& worker, Scrape& scrape) {
+  const MetricLabels labels = {{"worker", std::to_string(worker.id)}};
+  for (const WorkerState state :
+       {WorkerState::kStarting, WorkerState::kReady, WorkerState::kRestarting,
+        WorkerState::kUnreachable, WorkerState::kDraining}) {
+    scrape.Gauge("sennit_worker_state", "1 for the state that the worker is in",
+                 {labels.front(), {"state", std::string(ToString(state))}}, worker.state == state);
+  }
+  scrape.Counter("sennit_worker_restarts_total", "Times the worker was started again", labels,
+                 worker.restarts);
+  scrape.Gauge("sennit_worker_pool_bytes", "Working memory that the worker keeps for runs", labels,
+               worker.pooled_bytes);
+}
+
+void AddSharedPool(const SharedMemoryUse& use, Scrape& scrape) {
+  for (const auto& [state, bytes] : {std::pair{"busy", use.busy_bytes}, {"idle", use.idle_bytes}}) {
+    scrape.Gauge("sennit_transfer_pool_bytes", "Memory that carries tensors to local workers",
+                 {{"state", state}}, bytes);
+  }
+}
+
+void AddPartition(const Monitor::Partition& partition, const Monitor::Work& work, Scrape& scrape) {
+  const MetricLabels labels = {{"model", partition.model},
+                               {"partition", std::to_string(partition.index)}};
+  scrape.Distribution("sennit_partition_compute_duration_seconds", "A batch's time in its worker",
+                      labels, work.compute);
+  scrape.Distribution("sennit_partition_transfer_duration_seconds",
+                      "A batch's time on the way to its worker and back", labels, work.transfer);
+  for (const auto& [worker, tally] : work.by_worker) {
+    MetricLabels placed = labels;
+    placed.push_back({"worker", std::to_string(worker)});
+    scrape.Counter("sennit_partition_batches_total", "Batches that a partition ran on a worker",
+                   placed, tally.count);
+    scrape.Counter("sennit_partition_compute_seconds_total", "Time in those batches", placed,
+                   Seconds(tally.time));
+  }
+}
+
+}  // namespace
+
+std::optional<HttpResponse> MetricsHandler::Screen(const HttpRequest& head) const {
+  if (head.path != "/metrics" && head.path != "/metrics/") {
+    return ErrorResponse(404, "this port serves only /metrics");
+  }
+  if (head.method == "GET") return std::nullopt;
+  HttpResponse refusal = ErrorResponse(405, "/metrics takes only GET");
+  refusal.headers.emplace_back("Allow", "GET, HEAD");
+  return refusal;
+}
+
+void MetricsHandler::Handle(HttpRequest /*request*/, Responder respond) {
+  Scrape scrape;
+  std::set<std::string> serving;
+  for (const auto& served : repository_.served()) {
+    AddModel(*served, scrape);
+    serving.insert(served->name);
+  }
+  monitor_.KeepOnly(serving);
+  for (const auto& [partition, work] : monitor_.work()) AddPartition(partition, work, scrape);
+  for (const WorkerInfo& worker : scheduler_.workers()) AddWorker(worker, scrape);
+  AddSharedPool(scheduler_.shared_memory(), scrape);
+  AddTritonHostMetrics(cpu_, scrape);
+  respond({.content_type = "text/plain; version=0.0.4; charset=utf-8",
+           .body = std::move(scrape).Text()});
+}
+
+}  // namespace sennit::server
