@@ -11,6 +11,7 @@
 #include "server/log.h"
 #include "server/metrics/metrics_handler.h"
 #include "server/metrics/monitor.h"
+#include "server/protocol/control.h"
 
 namespace sennit::server {
 namespace {
@@ -67,6 +68,8 @@ struct Server::Parts {
   Monitor monitor;
   std::unique_ptr<Scheduler> scheduler;
   std::unique_ptr<Repository> repository;
+  std::unique_ptr<ClientRegions> regions;
+  std::unique_ptr<Control> control;
   std::unique_ptr<RequestPath> request_path;
   std::unique_ptr<MetricsHandler> metrics_handler;
   std::unique_ptr<HttpServer> metrics;
@@ -84,11 +87,14 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(ServerOptions options) {
   parts->repository = std::make_unique<Repository>(options.repository.folders.front(), scheduler,
                                                    std::move(options.models));
   Repository& repository = *parts->repository;
-  parts->request_path = std::make_unique<RequestPath>(repository, scheduler);
+  parts->regions = std::make_unique<ClientRegions>(options.allow_shared_memory);
+  parts->control = std::make_unique<Control>(repository, *parts->regions);
+  parts->request_path =
+      std::make_unique<RequestPath>(repository, scheduler, *parts->regions, options.limits);
 
   SENNIT_ASSIGN_OR_RETURN(
       parts->grpc, GrpcEndpoint::Start(HostPort(options.grpc.host, options.grpc.port), repository,
-                                       *parts->request_path, scheduler));
+                                       *parts->control, *parts->request_path, scheduler));
   LogInfo("listening for gRPC on " + HostPort(options.grpc.host, parts->grpc->port()));
   if (options.metrics.enabled) {
     parts->metrics_handler =

@@ -35,6 +35,7 @@ GrpcEndpoint::~GrpcEndpoint() {
 
 absl::StatusOr<std::unique_ptr<GrpcEndpoint>> GrpcEndpoint::Start(const std::string& address,
                                                                   Repository& repository,
+                                                                  const Control& control,
                                                                   const RequestPath& path,
                                                                   const Scheduler& scheduler) {
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
@@ -42,7 +43,7 @@ absl::StatusOr<std::unique_ptr<GrpcEndpoint>> GrpcEndpoint::Start(const std::str
   std::unique_ptr<GrpcEndpoint> endpoint(new GrpcEndpoint());
   endpoint->calls_ = std::make_unique<CallQueue>(builder.AddCompletionQueue());
   endpoint->services_.push_back(
-      MakeInferenceService(repository, path, endpoint->shutdown_.get_token(), *endpoint->calls_));
+      MakeInferenceService(control, path, endpoint->shutdown_.get_token(), *endpoint->calls_));
   endpoint->services_.push_back(MakeManagementService(repository, scheduler));
 
   builder.AddListeningPort(address, grpc::InsecureServerCredentials(), &endpoint->port_);

@@ -18,6 +18,7 @@ class Service;
 namespace sennit::server {
 
 class CallQueue;
+class Control;
 class HealthService;
 
 class GrpcEndpoint {
@@ -26,6 +27,7 @@ class GrpcEndpoint {
   // must outlive the endpoint.
   static absl::StatusOr<std::unique_ptr<GrpcEndpoint>> Start(const std::string& address,
                                                              Repository& repository,
+                                                             const Control& control,
                                                              const RequestPath& path,
                                                              const Scheduler& scheduler);
   // Gives replies a few seconds to reach their clients, and then cancels the calls that remain.

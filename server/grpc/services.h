@@ -9,12 +9,13 @@
 
 #include "server/grpc/call_queue.h"
 #include "server/inference/request_path.h"
+#include "server/protocol/control.h"
 #include "server/repository/repository.h"
 
 namespace sennit::server {
 
 // inference.GRPCInferenceService. Its streams end on `shutdown`.
-std::unique_ptr<grpc::Service> MakeInferenceService(Repository& repository, const RequestPath& path,
+std::unique_ptr<grpc::Service> MakeInferenceService(const Control& control, const RequestPath& path,
                                                     const std::stop_token& shutdown,
                                                     CallQueue& calls);
 // sennit.v1.Management.
