@@ -41,5 +41,5 @@ function(sennit_group_directory directory)
 endfunction()
 
 # GCC takes a type in an included .cc file's anonymous namespace for a mistake in a header.
-add_compile_options(-Wno-subobject-linkage)
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 cmake_language(DEFER CALL sennit_group_directory "${PROJECT_SOURCE_DIR}")

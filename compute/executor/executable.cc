@@ -18,7 +18,8 @@ Executable::~Executable() = default;
 
 absl::StatusOr<std::unique_ptr<Executable>> Executable::Create(Graph graph,
                                                                std::shared_ptr<Backend> backend,
-                                                               const ExecutionOptions& options) {
+                                                               const ExecutionOptions& options,
+                                                               const ModelLimits& limits) {
   Signature signature = Signature::Of(graph);
   for (const TensorSpec& input : signature.inputs) {
     if (input.type != DataType::kBytes) continue;
@@ -27,6 +28,7 @@ absl::StatusOr<std::unique_ptr<Executable>> Executable::Create(Graph graph,
   auto state = std::make_unique<State>();
   state->model.backend = std::move(backend);
   state->model.options = options;
+  state->model.limits = limits;
   SENNIT_ASSIGN_OR_RETURN(state->program, Program::Create(std::move(graph), state->model));
   return std::unique_ptr<Executable>(new Executable(std::move(signature), std::move(state)));
 }
@@ -38,10 +40,13 @@ absl::StatusOr<std::vector<Tensor>> Executable::Run(std::span<const Tensor> inpu
     return Run(inputs, {&calling_thread, options.allocate_output, options.observer, options.admit});
   }
   SENNIT_RETURN_IF_ERROR(signature_.CheckInputs(inputs));
-  SENNIT_ASSIGN_OR_RETURN(std::vector<Tensor> outputs, state_->program->Run(inputs, options));
+  RunBudget budget(state_->model.limits);
+  SENNIT_ASSIGN_OR_RETURN(std::vector<Tensor> outputs,
+                          state_->program->Run(inputs, options, budget));
   for (size_t i = 0; options.allocate_output && i < outputs.size(); ++i) {
     if (state_->program->PlansOutput(i)) continue;
     const Tensor source = outputs[i];
+    SENNIT_RETURN_IF_ERROR(budget.Keep(source.bytes().size()));
     SENNIT_ASSIGN_OR_RETURN(outputs[i], options.allocate_output(source.type(), source.shape()));
     std::ranges::copy(source.bytes(), outputs[i].bytes().begin());
   }

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "compute/backend.h"
+#include "graph/core/model_limits.h"
 #include "graph/core/signature.h"
 
 namespace sennit {
@@ -48,10 +49,12 @@ struct MemoryUse {
 // Thread-safe: any number of runs may share an executable, each with its own thread pool.
 class Executable {
  public:
-  // Lowers the graph. Fails, naming the node, if the backend does not support one.
+  // Lowers the graph. Fails, naming the node, if the backend does not support one. `limits` bound
+  // the loop trips and the memory of each run.
   static absl::StatusOr<std::unique_ptr<Executable>> Create(Graph graph,
                                                             std::shared_ptr<Backend> backend,
-                                                            const ExecutionOptions& options = {});
+                                                            const ExecutionOptions& options = {},
+                                                            const ModelLimits& limits = {});
   ~Executable();
 
   const Signature& signature() const { return signature_; }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "compute/executor/executable.h"
+#include "compute/executor/run_budget.h"
 
 namespace sennit {
 
@@ -50,8 +51,8 @@ struct Plan {
   };
 
   // Takes and returns tensors in the segment's order. `options.pool` is set.
-  absl::StatusOr<std::vector<Tensor>> Run(std::span<const Tensor> inputs,
-                                          const RunOptions& options) const;
+  absl::StatusOr<std::vector<Tensor>> Run(std::span<const Tensor> inputs, const RunOptions& options,
+                                          RunBudget& budget) const;
 
   // Per-thread scratch follows the arena, so a plan suits any number of threads.
   size_t WorkingBytes(int threads) const { return arena_bytes + (thread_scratch_bytes * threads); }

@@ -1,6 +1,7 @@
 #include "compute/executor/program.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "compute/reference/reference_backend.h"
 
@@ -32,7 +33,8 @@ absl::StatusOr<std::unique_ptr<Program>> Program::Create(Graph graph, ModelConte
 }
 
 absl::StatusOr<std::vector<Tensor>> Program::Run(std::span<const Tensor> inputs,
-                                                 const RunOptions& options) const {
+                                                 const RunOptions& options,
+                                                 RunBudget& budget) const {
   if (inputs.size() != graph_.inputs.size()) {
     return Invalid("expected %d graph inputs, got %d", graph_.inputs.size(), inputs.size());
   }
@@ -40,8 +42,9 @@ absl::StatusOr<std::vector<Tensor>> Program::Run(std::span<const Tensor> inputs,
   for (size_t i = 0; i < inputs.size(); ++i) frame[graph_.inputs[i].value] = inputs[i];
   for (size_t index = 0; index < segments_.size(); ++index) {
     const Segment& segment = segments_[index];
-    if (!segment.steps.empty()) SENNIT_RETURN_IF_ERROR(RunSteps(index, frame, options));
-    if (segment.tail != nullptr) SENNIT_RETURN_IF_ERROR(RunTail(*segment.tail, frame, options));
+    if (!segment.steps.empty()) SENNIT_RETURN_IF_ERROR(RunSteps(index, frame, options, budget));
+    if (segment.tail != nullptr)
+      SENNIT_RETURN_IF_ERROR(RunTail(*segment.tail, frame, options, budget));
     for (const ValueId value : segment.expiring) frame.erase(value);
   }
   std::vector<Tensor> outputs;
@@ -97,35 +100,41 @@ absl::StatusOr<std::shared_ptr<const Plan>> Program::PlanFor(size_t segment,
   return plan;
 }
 
-absl::Status Program::RunSteps(size_t segment, Frame& frame, const RunOptions& options) const {
+absl::Status Program::RunSteps(size_t segment, Frame& frame, const RunOptions& options,
+                               RunBudget& budget) const {
   const Segment& layout = segments_[segment];
   absl::InlinedVector<Tensor, 4> inputs;
   for (const Segment::Input& input : layout.inputs) {
     inputs.push_back(frame.at(layout.values[input.slot]));
   }
   SENNIT_ASSIGN_OR_RETURN(const auto plan, PlanFor(segment, inputs));
-  SENNIT_ASSIGN_OR_RETURN(auto outputs, plan->Run(inputs, options));
+  SENNIT_ASSIGN_OR_RETURN(auto outputs, plan->Run(inputs, options, budget));
   for (size_t i = 0; i < outputs.size(); ++i) {
     frame[layout.values[layout.outputs[i].slot]] = std::move(outputs[i]);
   }
   return absl::OkStatus();
 }
 
-absl::Status Program::RunTail(const Node& node, Frame& frame, const RunOptions& options) const {
+absl::Status Program::RunTail(const Node& node, Frame& frame, const RunOptions& options,
+                              RunBudget& budget) const {
   std::vector<Tensor> inputs;
   inputs.reserve(node.inputs.size());
   for (const ValueId input : node.inputs) inputs.push_back(Fetch(input, frame));
 
   // A node with subgraphs is observed through their steps.
   bool ran_subgraph = false;
-  const auto run_subgraph = [&](std::string_view attribute, std::span<const Tensor> arguments) {
+  const auto run_subgraph =
+      [&](std::string_view attribute,
+          std::span<const Tensor> arguments) -> absl::StatusOr<std::vector<Tensor>> {
     ran_subgraph = true;
+    if (node.op_type() != "If") SENNIT_RETURN_IF_ERROR(budget.CountTrip());
     return subprograms_.at({&node, attribute})
         ->Run(arguments,
-              {.pool = options.pool, .observer = options.observer, .admit = options.admit});
+              {.pool = options.pool, .observer = options.observer, .admit = options.admit}, budget);
   };
   const auto start = std::chrono::steady_clock::now();
-  auto outputs = reference::Evaluate(node, inputs, run_subgraph);
+  auto outputs = reference::Evaluate(node, inputs, std::bind_front(&RunBudget::Allocate, &budget),
+                                     run_subgraph);
   if (!outputs.ok()) return WithContext(outputs.status(), Describe(node));
   if (options.observer && !ran_subgraph) {
     options.observer({graph_, node, "reference", 0, start, std::chrono::steady_clock::now()});

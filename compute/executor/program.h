@@ -20,8 +20,8 @@ class Program {
 
   // `options.pool` is set. A result that no planned step computes does not come from
   // `options.allocate_output`: it may be an input, a constant or a tail's tensor.
-  absl::StatusOr<std::vector<Tensor>> Run(std::span<const Tensor> inputs,
-                                          const RunOptions& options) const;
+  absl::StatusOr<std::vector<Tensor>> Run(std::span<const Tensor> inputs, const RunOptions& options,
+                                          RunBudget& budget) const;
   // Whether graph output `index` comes from `options.allocate_output`.
   bool PlansOutput(size_t index) const;
 
@@ -37,8 +37,10 @@ class Program {
 
   absl::StatusOr<std::shared_ptr<const Plan>> PlanFor(size_t segment,
                                                       std::span<const Tensor> inputs) const;
-  absl::Status RunSteps(size_t segment, Frame& frame, const RunOptions& options) const;
-  absl::Status RunTail(const Node& node, Frame& frame, const RunOptions& options) const;
+  absl::Status RunSteps(size_t segment, Frame& frame, const RunOptions& options,
+                        RunBudget& budget) const;
+  absl::Status RunTail(const Node& node, Frame& frame, const RunOptions& options,
+                       RunBudget& budget) const;
   Tensor Fetch(ValueId value, const Frame& frame) const;
 
   const Graph graph_;

@@ -1,6 +1,7 @@
 #include "compute/executor/specialise.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "compute/memory/blob_planner.h"
 #include "compute/memory/storage_map.h"
@@ -38,6 +39,7 @@ class Specialiser {
       : graph_(graph),
         segment_(segment),
         model_(model),
+        budget_(model.limits),
         rules_(model.backend->memory_rules()),
         infos_(segment.values.size()),
         inferred_(segment.steps.size()) {
@@ -78,6 +80,8 @@ class Specialiser {
     LiveStep& live = live_steps_.emplace_back(LiveStep{&step});
     const auto is_empty = [](const TensorInfo& output) { return ByteCount(output) == 0; };
     if (node.schema->kind == OperatorKind::kCompute && !std::ranges::all_of(outputs, is_empty)) {
+      // Before a kernel makes tables for a shape that no run may have.
+      SENNIT_RETURN_IF_ERROR(budget_.CheckRoom(ByteCount(outputs[0])));
       live.flops = node.op->Flops(ShapeContext(inputs, outputs));
       SENNIT_ASSIGN_OR_RETURN(
           live.kernel,
@@ -86,13 +90,15 @@ class Specialiser {
     return absl::OkStatus();
   }
 
-  static absl::Status Fold(const Node& node, std::span<const TensorInfo* const> inputs,
-                           std::vector<TensorInfo>& outputs) {
+  absl::Status Fold(const Node& node, std::span<const TensorInfo* const> inputs,
+                    std::vector<TensorInfo>& outputs) {
     std::vector<Tensor> operands;
     for (const TensorInfo* input : inputs) {
       operands.push_back(input != nullptr ? input->constant : Tensor());
     }
-    SENNIT_ASSIGN_OR_RETURN(const std::vector<Tensor> results, reference::Evaluate(node, operands));
+    SENNIT_ASSIGN_OR_RETURN(
+        const std::vector<Tensor> results,
+        reference::Evaluate(node, operands, std::bind_front(&RunBudget::Allocate, &budget_)));
     std::ranges::transform(results, outputs.begin(), TensorInfo::Constant);
     return absl::OkStatus();
   }
@@ -224,6 +230,8 @@ class Specialiser {
   const Graph& graph_;
   const Segment& segment_;
   ModelContext& model_;
+  // Holds what is folded.
+  RunBudget budget_;
   const MemoryRules rules_;
 
   // By slot. They point into the graph, the inputs or `inferred_`, which is by step.

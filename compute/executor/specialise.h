@@ -13,6 +13,7 @@ namespace sennit {
 struct ModelContext {
   std::shared_ptr<Backend> backend;
   ExecutionOptions options;
+  ModelLimits limits;
   WeightCache weights;
 };
 

@@ -57,12 +57,12 @@ class ResultStack {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<Tensor> Join(ops::Scan::Sweep sweep) const {
+  absl::StatusOr<Tensor> Join(ops::Scan::Sweep sweep, const TensorAllocator& allocate) const {
     SENNIT_ASSIGN_OR_RETURN(const size_t axis, ops::CheckAxis(sweep.axis, shape_.size() + 1));
     const int64_t count = std::ssize(slices_);
     Shape shape = shape_;
     shape.insert(shape.begin() + axis, count);
-    SENNIT_ASSIGN_OR_RETURN(Tensor joined, Tensor::Allocate(type_, std::move(shape)));
+    SENNIT_ASSIGN_OR_RETURN(Tensor joined, allocate(type_, shape));
     for (int64_t i = 0; i < count; ++i) {
       ForEachSliceRun(joined, axis, sweep.reverse ? count - 1 - i : i, slices_[i],
                       [](auto whole, auto slice) { std::ranges::copy(slice, whole.begin()); });
@@ -124,15 +124,15 @@ absl::Status RunLoop(const ops::Loop& op, const Call& call) {
   }
   std::copy_n(arguments.begin() + kFirstState, op.states, call.outputs.begin());
   for (size_t i = 0; i < stacks.size(); ++i) {
-    SENNIT_ASSIGN_OR_RETURN(call.outputs[op.states + i], stacks[i].Join({}));
+    SENNIT_ASSIGN_OR_RETURN(call.outputs[op.states + i], stacks[i].Join({}, call.allocate));
   }
   return absl::OkStatus();
 }
 
 absl::StatusOr<Tensor> ScannedSlice(const Tensor& input, ops::Scan::Sweep sweep, int64_t step,
-                                    const Shape& shape) {
+                                    const Shape& shape, const TensorAllocator& allocate) {
   const size_t axis = ops::AxisIndex(sweep.axis, input.rank());
-  SENNIT_ASSIGN_OR_RETURN(Tensor result, Tensor::Allocate(input.type(), shape));
+  SENNIT_ASSIGN_OR_RETURN(Tensor result, allocate(input.type(), shape));
   ForEachSliceRun(input, axis, sweep.reverse ? input.shape()[axis] - 1 - step : step, result,
                   [](auto whole, auto slice) { std::ranges::copy(whole, slice.begin()); });
   return result;
@@ -151,8 +151,8 @@ absl::Status RunScan(const ops::Scan& op, const Call& call) {
   std::vector<ResultStack> stacks = StacksFrom(op, op.states, shapes);
   for (int64_t step = 0; step < length; ++step) {
     for (size_t i = op.states; i < op.states + op.scanned.size(); ++i) {
-      SENNIT_ASSIGN_OR_RETURN(
-          arguments[i], ScannedSlice(call.inputs[i], op.scanned[i - op.states], step, shapes[i]));
+      SENNIT_ASSIGN_OR_RETURN(arguments[i], ScannedSlice(call.inputs[i], op.scanned[i - op.states],
+                                                         step, shapes[i], call.allocate));
     }
     SENNIT_ASSIGN_OR_RETURN(const std::vector<Tensor> results, RunBody(call, arguments, step));
     for (size_t i = 0; i < op.states; ++i) {
@@ -166,7 +166,8 @@ absl::Status RunScan(const ops::Scan& op, const Call& call) {
   }
   std::copy_n(arguments.begin(), op.states, call.outputs.begin());
   for (size_t i = 0; i < stacks.size(); ++i) {
-    SENNIT_ASSIGN_OR_RETURN(call.outputs[op.states + i], stacks[i].Join(op.results[i]));
+    SENNIT_ASSIGN_OR_RETURN(call.outputs[op.states + i],
+                            stacks[i].Join(op.results[i], call.allocate));
   }
   return absl::OkStatus();
 }

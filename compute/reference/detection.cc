@@ -242,7 +242,9 @@ absl::Status RunNonMaxSuppression(const NonMaxSuppression& op, const Call& call)
       rows.insert(rows.end(), {image, label, box});
     }
   }
-  call.outputs[0] = Tensor::Of({std::ssize(rows) / 3, 3}, rows);
+  SENNIT_ASSIGN_OR_RETURN(call.outputs[0],
+                          call.allocate(DataType::kInt64, {std::ssize(rows) / 3, 3}));
+  Store(rows, call.outputs[0]);
   return absl::OkStatus();
 }
 

@@ -16,6 +16,9 @@ namespace sennit::reference {
 using SubgraphRunner = std::function<absl::StatusOr<std::vector<Tensor>>(
     std::string_view attribute, std::span<const Tensor> inputs)>;
 
+// As `Tensor::Allocate`.
+using TensorAllocator = std::function<absl::StatusOr<Tensor>(DataType type, const Shape& shape)>;
+
 // One execution of a node. The shape rule has passed on these inputs.
 struct Call {
   bool has(size_t index) const { return index < inputs.size() && inputs[index]; }
@@ -27,6 +30,8 @@ struct Call {
   std::span<Tensor> outputs;
   // Set for operators with subgraphs.
   SubgraphRunner run_subgraph;
+  // For the outputs of a `kDataDependent` operator, so that they count towards the run's memory.
+  TensorAllocator allocate;
 };
 
 // By schema name. Operators of kind `kView` and `kShapeQuery` need no entry.

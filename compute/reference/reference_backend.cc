@@ -83,6 +83,7 @@ absl::StatusOr<std::unique_ptr<Kernel>> CreateKernel(const KernelRequest& reques
 }
 
 absl::StatusOr<std::vector<Tensor>> Evaluate(const Node& node, std::span<const Tensor> inputs,
+                                             const TensorAllocator& allocate,
                                              const SubgraphRunner& run_subgraph) {
   SENNIT_RETURN_IF_ERROR(Supports(node));
   SENNIT_ASSIGN_OR_RETURN(const std::vector<TensorInfo> infos, InferFromTensors(node, inputs));
@@ -93,14 +94,14 @@ absl::StatusOr<std::vector<Tensor>> Evaluate(const Node& node, std::span<const T
     if (kind == OperatorKind::kView) return std::vector{inputs[0].Reshaped(*infos[0].shape())};
     if (kind == OperatorKind::kShapeQuery) return std::vector{infos[0].CarriedTensor()};
     for (size_t i = 0; i < infos.size(); ++i) {
-      SENNIT_ASSIGN_OR_RETURN(outputs[i], Tensor::Allocate(infos[i].type, *infos[i].shape()));
+      SENNIT_ASSIGN_OR_RETURN(outputs[i], allocate(infos[i].type, *infos[i].shape()));
     }
     if (std::ranges::all_of(outputs, [](const Tensor& output) { return output.bytes().empty(); })) {
       return outputs;
     }
   }
   const Implementations::Function& function = *AllImplementations().Find(node.op_type());
-  SENNIT_RETURN_IF_ERROR(function(*node.op, {inputs, outputs, run_subgraph}));
+  SENNIT_RETURN_IF_ERROR(function(*node.op, {inputs, outputs, run_subgraph, allocate}));
   return outputs;
 }
 

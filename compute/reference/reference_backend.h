@@ -24,6 +24,7 @@ absl::StatusOr<std::unique_ptr<Kernel>> CreateKernel(const KernelRequest& reques
 
 // Runs one node outside any plan: checks its inputs, allocates its outputs and computes them.
 absl::StatusOr<std::vector<Tensor>> Evaluate(const Node& node, std::span<const Tensor> inputs,
+                                             const TensorAllocator& allocate = Tensor::Allocate,
                                              const SubgraphRunner& run_subgraph = {});
 
 class ReferenceEvaluator final : public Evaluator {

@@ -70,8 +70,7 @@ absl::Status RunNonZero(const ops::NonZero& /*op*/, const Call& call) {
   const Shape strides = Strides(shape);
   const Offsets offsets = NonZeroOffsets(call.inputs[0]);
   SENNIT_ASSIGN_OR_RETURN(
-      call.outputs[0],
-      Tensor::Allocate(DataType::kInt64, {std::ssize(shape), std::ssize(offsets)}));
+      call.outputs[0], call.allocate(DataType::kInt64, {std::ssize(shape), std::ssize(offsets)}));
   int64_t* coordinate = call.outputs[0].elements<int64_t>().data();
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     for (const int64_t offset : offsets) *coordinate++ = offset / strides[axis] % shape[axis];
@@ -87,10 +86,10 @@ struct Slices {
 
   int64_t count() const { return tensor.shape()[axis]; }
 
-  absl::StatusOr<Tensor> Pick(const Ints& indices) const {
+  absl::StatusOr<Tensor> Pick(const Ints& indices, const TensorAllocator& allocate) const {
     Shape shape = tensor.shape();
     shape[axis] = std::ssize(indices);
-    SENNIT_ASSIGN_OR_RETURN(Tensor picked, Tensor::Allocate(tensor.type(), shape));
+    SENNIT_ASSIGN_OR_RETURN(Tensor picked, allocate(tensor.type(), shape));
     if (picked.bytes().empty()) return picked;
     std::vector<Ints> coordinates;
     for (const int64_t extent : shape) coordinates.push_back(Sequence(extent));
@@ -110,7 +109,7 @@ absl::Status RunCompress(const ops::Compress& op, const Call& call) {
     return Invalid("the condition selects index %d, but there are only %d", kept.back(),
                    slices.count());
   }
-  SENNIT_ASSIGN_OR_RETURN(call.outputs[0], slices.Pick(kept));
+  SENNIT_ASSIGN_OR_RETURN(call.outputs[0], slices.Pick(kept, call.allocate));
   return absl::OkStatus();
 }
 
@@ -131,8 +130,7 @@ std::vector<Ints> GroupEqualSlices(const Slices& slices) {
 
 absl::Status RunUnique(const ops::Unique& op, const Call& call) {
   const Slices slices(call.inputs[0], op.axis);
-  SENNIT_ASSIGN_OR_RETURN(const Tensor inverse,
-                          Tensor::Allocate(DataType::kInt64, {slices.count()}));
+  SENNIT_ASSIGN_OR_RETURN(const Tensor inverse, call.allocate(DataType::kInt64, {slices.count()}));
   std::vector<Ints> groups = GroupEqualSlices(slices);
   if (!op.sorted) std::sort(groups.begin(), groups.end());
   Ints firsts;
@@ -142,8 +140,14 @@ absl::Status RunUnique(const ops::Unique& op, const Call& call) {
     firsts.push_back(group.front());
     counts.push_back(std::ssize(group));
   }
-  SENNIT_ASSIGN_OR_RETURN(const Tensor values, slices.Pick(firsts));
-  const std::vector<Tensor> all = {values, Tensor::Vector(firsts), inverse, Tensor::Vector(counts)};
+  SENNIT_ASSIGN_OR_RETURN(const Tensor values, slices.Pick(firsts, call.allocate));
+  SENNIT_ASSIGN_OR_RETURN(const Tensor indices,
+                          call.allocate(DataType::kInt64, {std::ssize(groups)}));
+  SENNIT_ASSIGN_OR_RETURN(const Tensor sizes,
+                          call.allocate(DataType::kInt64, {std::ssize(groups)}));
+  Store(firsts, indices);
+  Store(counts, sizes);
+  const std::vector<Tensor> all = {values, indices, inverse, sizes};
   std::copy_n(all.begin(), call.outputs.size(), call.outputs.begin());
   return absl::OkStatus();
 }

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "absl/strings/numbers.h"
+#include "graph/onnx/limits.h"
 #include "graph/onnx/node_proto.h"
 #include "graph/onnx/upgrade.h"
 
@@ -13,20 +14,17 @@ namespace {
 using NodeProtos = google::protobuf::RepeatedPtrField<NodeProto>;
 
 constexpr const char* kOpsetKey = "sennit.opset";
-constexpr size_t kMaxCallDepth = 64;
-constexpr size_t kMaxInlinedNodes = 250'000;
-constexpr size_t kMaxInlinedBytes = size_t{1} << 30;
 
 // What inlining has added so far. Functions that each call the next twice grow exponentially.
 struct Expansion {
   absl::Status Add(size_t more_nodes, size_t more_bytes) {
     nodes += more_nodes;
     bytes += more_bytes;
-    if (nodes <= kMaxInlinedNodes && bytes <= kMaxInlinedBytes) return absl::OkStatus();
-    return Unsupported("the model's functions expand to more than %d nodes or %d bytes",
-                       kMaxInlinedNodes, kMaxInlinedBytes);
+    SENNIT_RETURN_IF_ERROR(CheckNodeCount(nodes, limits));
+    return CheckModelBytes(bytes, limits);
   }
 
+  const ModelLimits& limits;
   size_t calls = 0;
   size_t nodes = 0;
   size_t bytes = 0;
@@ -149,6 +147,8 @@ class Instantiation {
 
 class FunctionInliner {
  public:
+  explicit FunctionInliner(const ModelLimits& limits) : expansion_{limits} {}
+
   absl::Status Declare(const FunctionProto& function) {
     const Key key = MakeKey(function.domain(), function.name(), function.overload());
     if (functions_.emplace(key, &function).second) return absl::OkStatus();
@@ -170,9 +170,7 @@ class FunctionInliner {
   }
 
   absl::Status Append(NodeProtos& nodes, GraphProto& graph, size_t depth) {
-    if (depth > kMaxCallDepth) {
-      return Unsupported("functions and subgraphs are nested more than %d deep", kMaxCallDepth);
-    }
+    SENNIT_RETURN_IF_ERROR(CheckDepth(depth, expansion_.limits));
     for (NodeProto& node : nodes) {
       for (AttributeProto& attribute : *node.mutable_attribute()) {
         if (attribute.has_g()) SENNIT_RETURN_IF_ERROR(Inline(*attribute.mutable_g(), depth + 1));
@@ -200,9 +198,9 @@ class FunctionInliner {
 
 }  // namespace
 
-absl::Status InlineFunctions(ModelProto& model) {
+absl::Status InlineFunctions(ModelProto& model, const ModelLimits& limits) {
   if (model.functions().empty()) return absl::OkStatus();
-  FunctionInliner inliner;
+  FunctionInliner inliner(limits);
   for (const FunctionProto& function : model.functions()) {
     SENNIT_RETURN_IF_ERROR(inliner.Declare(function));
   }

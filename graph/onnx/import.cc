@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <climits>
 
 #include "absl/strings/str_join.h"
 #include "graph/onnx/functions.h"
 #include "graph/onnx/graph_reader.h"
+#include "graph/onnx/limits.h"
 #include "graph/onnx/message_file.h"
 #include "graph/onnx/node_proto.h"
 #include "graph/onnx/sequences.h"
@@ -17,25 +19,21 @@ namespace sennit {
 namespace {
 
 constexpr std::string_view kModelKind = "ONNX model";
-constexpr int kMaxSubgraphDepth = 16;
+// For a graph that Sennit wrote. Its source was checked, and may have had fewer nodes.
+constexpr ModelLimits kNoImportLimits{
+    .model_bytes = INT64_MAX, .graph_nodes = INT_MAX, .graph_depth = INT_MAX};
 constexpr auto kRandomOperators =
     std::to_array<std::string_view>({"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike",
                                      "RandomUniform", "RandomUniformLike"});
 
 // Appends `graph` and all the graphs inside it.
-absl::Status CollectGraphs(onnx::GraphProto& graph, int depth,
-                           std::vector<onnx::GraphProto*>& graphs) {
-  if (depth > kMaxSubgraphDepth) {
-    return Unsupported("subgraphs are nested more than %d deep", kMaxSubgraphDepth);
-  }
+void CollectGraphs(onnx::GraphProto& graph, std::vector<onnx::GraphProto*>& graphs) {
   graphs.push_back(&graph);
   for (onnx::NodeProto& node : *graph.mutable_node()) {
     for (onnx::AttributeProto& attribute : *node.mutable_attribute()) {
-      if (!attribute.has_g()) continue;
-      SENNIT_RETURN_IF_ERROR(CollectGraphs(*attribute.mutable_g(), depth + 1, graphs));
+      if (attribute.has_g()) CollectGraphs(*attribute.mutable_g(), graphs);
     }
   }
-  return absl::OkStatus();
 }
 
 // The version of the default domain.
@@ -88,15 +86,21 @@ absl::Status CheckOperatorsExist(std::span<onnx::GraphProto* const> graphs) {
                      absl::StrJoin(items, ", "));
 }
 
-absl::StatusOr<Graph> ImportModel(onnx::ModelProto& model, onnx::ExternalData external_data) {
-  SENNIT_ASSIGN_OR_RETURN(const int64_t opset, ModelOpset(model));
+// Leaves a model within `limits`, with named nodes and no calls of functions.
+absl::Status ExpandModel(onnx::ModelProto& model, const ModelLimits& limits) {
+  SENNIT_RETURN_IF_ERROR(ModelOpset(model).status());
   std::vector<onnx::GraphProto*> graphs;
-  SENNIT_RETURN_IF_ERROR(CollectGraphs(*model.mutable_graph(), 0, graphs));
+  CollectGraphs(*model.mutable_graph(), graphs);
   NameUnnamedNodes(graphs);
-  SENNIT_RETURN_IF_ERROR(onnx::InlineFunctions(model));
+  SENNIT_RETURN_IF_ERROR(onnx::InlineFunctions(model, limits));
+  return onnx::CheckGraphLimits(model.graph(), limits);
+}
+
+absl::StatusOr<Graph> ImportExpanded(onnx::ModelProto& model, onnx::ExternalData external_data) {
+  SENNIT_ASSIGN_OR_RETURN(const int64_t opset, ModelOpset(model));
   onnx::BypassSequences(*model.mutable_graph());
-  graphs.clear();
-  SENNIT_RETURN_IF_ERROR(CollectGraphs(*model.mutable_graph(), 0, graphs));
+  std::vector<onnx::GraphProto*> graphs;
+  CollectGraphs(*model.mutable_graph(), graphs);
   SENNIT_RETURN_IF_ERROR(CheckOperatorsExist(graphs));
   return onnx::ReadGraph(*model.mutable_graph(), opset, external_data);
 }
@@ -121,41 +125,72 @@ void CollectExternalLocations(const onnx::GraphProto& graph, std::set<std::strin
   }
 }
 
-}  // namespace
-
-absl::StatusOr<Graph> ImportOnnxFile(const std::filesystem::path& path) {
-  onnx::ModelProto model;
-  SENNIT_RETURN_IF_ERROR(onnx::ParseMessageFile(path, kModelKind, model));
-  return ImportModel(model, onnx::ExternalData::Beside(path));
+// Refuses by their sizes on disk, before anything reads them.
+absl::Status CheckFileSizes(std::span<const std::filesystem::path> files,
+                            const ModelLimits& limits) {
+  size_t total = 0;
+  for (const std::filesystem::path& file : files) {
+    std::error_code error;
+    const size_t size = std::filesystem::file_size(file, error);
+    if (!error) total += size;
+    SENNIT_RETURN_IF_ERROR(onnx::CheckModelBytes(total, limits));
+  }
+  return absl::OkStatus();
 }
 
-absl::StatusOr<Graph> ImportOnnx(std::string_view bytes, const std::filesystem::path& folder) {
+// Parses and expands the model at `path`, and returns the files of its external data.
+absl::StatusOr<std::vector<std::filesystem::path>> ReadModelFile(const std::filesystem::path& path,
+                                                                 const ModelLimits& limits,
+                                                                 onnx::ModelProto& model) {
+  SENNIT_RETURN_IF_ERROR(CheckFileSizes({&path, 1}, limits));
+  SENNIT_RETURN_IF_ERROR(onnx::ParseMessageFile(path, kModelKind, model));
+  SENNIT_RETURN_IF_ERROR(ExpandModel(model, limits));
+  std::set<std::string> locations;
+  CollectExternalLocations(model.graph(), locations);
+  const onnx::ExternalData external_data = onnx::ExternalData::Beside(path);
+  std::set<std::filesystem::path> external;
+  for (const std::string& location : locations) {
+    SENNIT_ASSIGN_OR_RETURN(std::filesystem::path file, external_data.Find(location));
+    external.insert(std::move(file));
+  }
+  std::vector files(external.begin(), external.end());
+  files.push_back(path);
+  SENNIT_RETURN_IF_ERROR(CheckFileSizes(files, limits));
+  files.pop_back();
+  return files;
+}
+
+absl::StatusOr<Graph> ImportBytes(std::string_view bytes, onnx::ExternalData external_data,
+                                  const ModelLimits& limits) {
+  SENNIT_RETURN_IF_ERROR(onnx::CheckModelBytes(bytes.size(), limits));
   onnx::ModelProto model;
   SENNIT_RETURN_IF_ERROR(onnx::ParseMessage(bytes, kModelKind, model));
-  return ImportModel(model, onnx::ExternalData(folder));
+  SENNIT_RETURN_IF_ERROR(ExpandModel(model, limits));
+  return ImportExpanded(model, std::move(external_data));
+}
+
+}  // namespace
+
+absl::StatusOr<Graph> ImportOnnxFile(const std::filesystem::path& path, const ModelLimits& limits) {
+  onnx::ModelProto model;
+  SENNIT_RETURN_IF_ERROR(ReadModelFile(path, limits, model).status());
+  return ImportExpanded(model, onnx::ExternalData::Beside(path));
+}
+
+absl::StatusOr<Graph> ImportOnnx(std::string_view bytes, const std::filesystem::path& folder,
+                                 const ModelLimits& limits) {
+  return ImportBytes(bytes, onnx::ExternalData(folder), limits);
 }
 
 absl::StatusOr<Graph> ImportOnnxWithWeights(std::string_view bytes,
                                             std::shared_ptr<Buffer> weights) {
-  onnx::ModelProto model;
-  SENNIT_RETURN_IF_ERROR(onnx::ParseMessage(bytes, kModelKind, model));
-  return ImportModel(model, onnx::ExternalData::InOneFile(std::move(weights)));
+  return ImportBytes(bytes, onnx::ExternalData::InOneFile(std::move(weights)), kNoImportLimits);
 }
 
 absl::StatusOr<std::vector<std::filesystem::path>> ExternalDataFiles(
-    const std::filesystem::path& model_path) {
+    const std::filesystem::path& model_path, const ModelLimits& limits) {
   onnx::ModelProto model;
-  SENNIT_RETURN_IF_ERROR(onnx::ParseMessageFile(model_path, kModelKind, model));
-  SENNIT_RETURN_IF_ERROR(onnx::InlineFunctions(model));
-  std::set<std::string> locations;
-  CollectExternalLocations(model.graph(), locations);
-  const onnx::ExternalData external_data = onnx::ExternalData::Beside(model_path);
-  std::set<std::filesystem::path> files;
-  for (const std::string& location : locations) {
-    SENNIT_ASSIGN_OR_RETURN(std::filesystem::path file, external_data.Find(location));
-    files.insert(std::move(file));
-  }
-  return std::vector(files.begin(), files.end());
+  return ReadModelFile(model_path, limits, model);
 }
 
 }  // namespace sennit

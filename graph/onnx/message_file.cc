@@ -1,5 +1,7 @@
 #include "graph/onnx/message_file.h"
 
+#include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/io/zero_copy_stream_impl.h>
 #include <google/protobuf/message_lite.h>
 
 #include <climits>
@@ -24,6 +26,16 @@ absl::Status CheckCouldBeMessage(std::string_view bytes, std::string_view kind) 
   return absl::OkStatus();
 }
 
+bool ParseNested(google::protobuf::io::ZeroCopyInputStream& source,
+                 google::protobuf::MessageLite& message) {
+  // A subgraph is three messages deep. By default, the parser would call a model corrupt before the
+  // limit on nesting could name the cause.
+  constexpr int kMaxMessageDepth = 800;
+  google::protobuf::io::CodedInputStream stream(&source);
+  stream.SetRecursionLimit(kMaxMessageDepth);
+  return message.ParseFromCodedStream(&stream) && stream.ConsumedEntireMessage();
+}
+
 absl::Status Unparsable(std::string_view bytes, std::string_view kind) {
   return Invalid("expected an %s, but its %d bytes are truncated, corrupt or in another format",
                  kind, bytes.size());
@@ -34,7 +46,8 @@ absl::Status Unparsable(std::string_view bytes, std::string_view kind) {
 absl::Status ParseMessage(std::string_view bytes, std::string_view kind,
                           google::protobuf::MessageLite& message) {
   SENNIT_RETURN_IF_ERROR(CheckCouldBeMessage(bytes, kind));
-  if (message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) return absl::OkStatus();
+  google::protobuf::io::ArrayInputStream source(bytes.data(), static_cast<int>(bytes.size()));
+  if (ParseNested(source, message)) return absl::OkStatus();
   return Unparsable(bytes, kind);
 }
 
@@ -45,7 +58,8 @@ absl::Status ParseMessageFile(const std::filesystem::path& path, std::string_vie
                                file->bytes().size());
   SENNIT_RETURN_IF_ERROR(WithContext(CheckCouldBeMessage(bytes, kind), path.string()));
   std::ifstream stream(path, std::ios::binary);
-  if (message.ParseFromIstream(&stream)) return absl::OkStatus();
+  google::protobuf::io::IstreamInputStream source(&stream);
+  if (ParseNested(source, message) && stream.eof()) return absl::OkStatus();
   return WithContext(Unparsable(bytes, kind), path.string());
 }
 

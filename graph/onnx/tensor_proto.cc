@@ -11,9 +11,6 @@
 namespace sennit::onnx {
 namespace {
 
-// What a dense tensor in the same file could hold.
-constexpr size_t kMaxDensifiedBytes = size_t{1} << 31;
-
 // Adopts the bytes of a parsed field. The string is on the heap, so they are aligned for any type.
 class StringBuffer final : public Buffer {
  public:
@@ -167,9 +164,6 @@ absl::StatusOr<Tensor> TakeSparseTensor(SparseTensorProto& proto, ExternalData& 
   SENNIT_RETURN_IF_ERROR(CheckShape(shape));
   const size_t size = ElementSize(values.type());
   if (size == 0) return Unsupported("sparse strings are not supported");
-  if (ElementCount(shape) * size > kMaxDensifiedBytes) {
-    return Unsupported("sparse shape %s is over 2 GB when made dense", ToString(shape));
-  }
   const int64_t count = values.element_count();
   const int64_t width = indices.rank() == 2 ? std::ssize(shape) : 1;
   if (indices.type() != DataType::kInt64 ||

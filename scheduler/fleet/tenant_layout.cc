@@ -109,6 +109,7 @@ void Tenant::Adopt(std::vector<PlannedPartition> plan, const Graph& graph,
   std::vector<PartitionInfo> infos;
   for (PlannedPartition& planned : plan_) {
     planned.partition.execution = options_.execution;
+    planned.partition.limits = options_.limits;
     infos.push_back(DescribePartition(graph, cost_, planned));
   }
   deployment_ = std::make_shared<Deployment>(prepared_, graph, plan_, around.next_stage_id);

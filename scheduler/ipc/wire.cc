@@ -42,6 +42,24 @@ WorkerSetup FromWire(const wire::ControlRequest::Start& start) {
   return setup;
 }
 
+wire::Limits ToWire(const ModelLimits& limits) {
+  wire::Limits message;
+  message.set_model_bytes(limits.model_bytes);
+  message.set_graph_nodes(limits.graph_nodes);
+  message.set_graph_depth(limits.graph_depth);
+  message.set_loop_trips(limits.loop_trips);
+  message.set_request_bytes(limits.request_bytes);
+  return message;
+}
+
+ModelLimits FromWire(const wire::Limits& message) {
+  return {.model_bytes = message.model_bytes(),
+          .graph_nodes = message.graph_nodes(),
+          .graph_depth = message.graph_depth(),
+          .loop_trips = message.loop_trips(),
+          .request_bytes = message.request_bytes()};
+}
+
 wire::ControlRequest::Load ToWire(uint64_t id, const Partition& partition) {
   wire::ControlRequest::Load load;
   load.set_partition(id);
@@ -50,6 +68,7 @@ wire::ControlRequest::Load ToWire(uint64_t id, const Partition& partition) {
   load.mutable_outputs()->Add(partition.outputs.begin(), partition.outputs.end());
   load.set_precision(std::string(ToString(partition.execution.precision)));
   load.set_winograd(partition.execution.winograd);
+  *load.mutable_limits() = ToWire(partition.limits);
   return load;
 }
 
@@ -58,7 +77,8 @@ absl::StatusOr<Partition> FromWire(const wire::ControlRequest::Load& load) {
   return Partition{.nodes = {load.nodes().begin(), load.nodes().end()},
                    .inputs = {load.inputs().begin(), load.inputs().end()},
                    .outputs = {load.outputs().begin(), load.outputs().end()},
-                   .execution = {precision, load.winograd()}};
+                   .execution = {precision, load.winograd()},
+                   .limits = FromWire(load.limits())};
 }
 
 wire::Tensor ToWire(const Tensor& tensor) {

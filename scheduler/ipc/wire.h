@@ -1,4 +1,4 @@
-// Statuses, setups, partitions and tensors as the messages of proto/worker.proto.
+// Statuses, setups, limits, partitions and tensors as the messages of proto/worker.proto.
 #pragma once
 
 #include <memory>
@@ -17,6 +17,9 @@ absl::Status FromWire(const wire::Status& message);
 
 wire::ControlRequest::Start ToWire(const WorkerSetup& setup);
 WorkerSetup FromWire(const wire::ControlRequest::Start& start);
+
+wire::Limits ToWire(const ModelLimits& limits);
+ModelLimits FromWire(const wire::Limits& message);
 
 wire::ControlRequest::Load ToWire(uint64_t id, const Partition& partition);
 absl::StatusOr<Partition> FromWire(const wire::ControlRequest::Load& load);

@@ -6,6 +6,7 @@
 
 #include "graph/core/execution_options.h"
 #include "graph/core/graph.h"
+#include "graph/core/model_limits.h"
 
 namespace sennit {
 
@@ -17,6 +18,7 @@ struct Partition {
   // What later partitions read, and outputs of the graph.
   std::vector<ValueId> outputs;
   ExecutionOptions execution;
+  ModelLimits limits;
 };
 
 // The partition as a graph of its own, which holds only the constants that it reads.

@@ -32,6 +32,7 @@ absl::StatusOr<PreparedModel> Preparer::Prepare(const std::filesystem::path& fil
   request.set_cache_dir(folder_->path().string());
   request.set_cache_bytes(options_.cache_bytes);
   request.set_memory_bytes(options_.memory_bytes);
+  *request.mutable_limits() = ToWire(model.limits);
 
   SENNIT_ASSIGN_OR_RETURN(const auto child, ChildProcess::Spawn(options_.command));
   Channel& channel = child->channel();

@@ -12,7 +12,7 @@
 namespace sennit {
 namespace {
 
-constexpr int kProtocolVersion = 2;
+constexpr int kProtocolVersion = 3;
 
 absl::StatusOr<Tensor> TensorIn(const wire::Frame::TensorHeader& header,
                                 const std::shared_ptr<Buffer>& buffer) {

@@ -45,7 +45,10 @@ absl::StatusOr<PreparedModel> PrepareAsAsked(const wire::PrepareRequest& request
   const std::filesystem::path path = request.model_path();
   const size_t allowance = WritableBytes() + request.memory_bytes();
   SENNIT_RETURN_IF_ERROR(LimitMemory(allowance, {&path, 1}));
-  SENNIT_ASSIGN_OR_RETURN(std::vector<std::filesystem::path> files, ExternalDataFiles(path));
+  // This applies the limits, also to a model that the cache has.
+  const ModelLimits limits = FromWire(request.limits());
+  SENNIT_ASSIGN_OR_RETURN(std::vector<std::filesystem::path> files,
+                          ExternalDataFiles(path, limits));
   files.push_back(path);
   SENNIT_RETURN_IF_ERROR(LimitMemory(allowance, files));
 
@@ -54,7 +57,7 @@ absl::StatusOr<PreparedModel> PrepareAsAsked(const wire::PrepareRequest& request
   const PreparedCache cache(request.cache_dir(), request.cache_bytes());
   if (std::optional<PreparedModel> cached = cache.Find(key)) return *std::move(cached);
 
-  SENNIT_ASSIGN_OR_RETURN(Graph graph, ImportOnnxFile(path));
+  SENNIT_ASSIGN_OR_RETURN(Graph graph, ImportOnnxFile(path, limits));
   SENNIT_RETURN_IF_ERROR(Optimise(graph, reference::ReferenceEvaluator(), disabled));
   // One model must never be stored under another's key.
   SENNIT_ASSIGN_OR_RETURN(const std::string key_now, CacheKey(files, disabled));

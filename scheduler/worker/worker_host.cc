@@ -97,9 +97,9 @@ absl::StatusOr<std::shared_ptr<const Executable>> WorkerHost::Lower(PartitionId 
     SENNIT_RETURN_IF_ERROR(
         account_->Open(id, EstimateMemory(graph, NominalCost(graph), partition.nodes)));
   }
-  SENNIT_ASSIGN_OR_RETURN(
-      std::shared_ptr<const Executable> executable,
-      Executable::Create(ExtractPartition(graph, partition), backend_, partition.execution));
+  SENNIT_ASSIGN_OR_RETURN(std::shared_ptr<const Executable> executable,
+                          Executable::Create(ExtractPartition(graph, partition), backend_,
+                                             partition.execution, partition.limits));
   // Any other failure may be one of the nominal shapes alone, and is left to the first request.
   absl::Status warm = executable->WarmUp(NominalInfos(graph, partition.inputs));
   if (on_device_ && (IsDeviceFault(warm) || absl::IsResourceExhausted(warm))) return warm;

@@ -118,7 +118,7 @@ DOUBLING = [f"f{i} (a) => (b) {{ t = my.f{i + 1} (a)\n b = my.f{i + 1} (t) }}" f
     ("functions", "words"),
     [
         (["f0 (a) => (b) { b = my.f1 (a) }", "f1 (a) => (b) { b = my.f0 (a) }"], "calls itself"),
-        (DOUBLING, "expand to more than"),
+        (DOUBLING, "--max-graph-nodes"),
         (["f0 (a) => (b) { t = my.Odd (a)\n b = Odder (t) }"], r"Odder.*my\.Odd"),
     ],
 )
