@@ -1,14 +1,17 @@
-# sennit_fuzz_target(<name> <library>...) makes `<name>_fuzzer` from <name>.cc. Without SENNIT_FUZZ
-# the source is only compiled, which keeps it in step with the code that it calls.
+# sennit_fuzz_target(<name> [SOURCES <file>...] [LIBRARIES <target>...]) makes `<name>_fuzzer`.
+# Without SENNIT_FUZZ it only compiles <name>.cc, which keeps that in step with the code it calls.
 function(sennit_fuzz_target name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
   if(SENNIT_FUZZ)
-    add_executable(${name}_fuzzer ${name}.cc)
-    target_link_options(${name}_fuzzer PRIVATE -fsanitize=fuzzer)
+    add_executable(${name}_fuzzer ${name}.cc ${arg_SOURCES})
+    # What a source has besides the fuzzed code is dropped, and so needs nothing to link with.
+    target_compile_options(${name}_fuzzer PRIVATE -ffunction-sections -fdata-sections)
+    target_link_options(${name}_fuzzer PRIVATE -fsanitize=fuzzer -Wl,--gc-sections)
   else()
     add_library(${name}_fuzzer OBJECT ${name}.cc)
     target_compile_options(${name}_fuzzer PRIVATE ${SENNIT_TEST_FLAGS})
   endif()
-  target_link_libraries(${name}_fuzzer PRIVATE ${ARGN})
+  target_link_libraries(${name}_fuzzer PRIVATE sennit_graph ${arg_LIBRARIES})
 endfunction()
 
 add_library(message_mutator STATIC message_mutator.cc)
@@ -18,4 +21,15 @@ target_compile_options(message_mutator PRIVATE
   $<IF:$<BOOL:${SENNIT_FUZZ}>,-fno-sanitize=fuzzer-no-link,${SENNIT_TEST_FLAGS}>)
 target_link_libraries(message_mutator PRIVATE protobuf::libprotobuf)
 
-sennit_fuzz_target(npy sennit_graph)
+sennit_fuzz_target(npy)
+sennit_fuzz_target(onnx LIBRARIES message_mutator)
+
+# These take the server's sources and not its library, which would need all else instrumented too.
+if(SENNIT_SERVER)
+  find_package(spdlog CONFIG REQUIRED)
+  set(server "${PROJECT_SOURCE_DIR}/server")
+  sennit_sources(config "${server}/config")
+  sennit_fuzz_target(config SOURCES ${config} "${server}/log.cc"
+    "${PROJECT_SOURCE_DIR}/scheduler/devices.cc"
+    LIBRARIES message_mutator sennit_model_config_proto sennit_worker_proto spdlog::spdlog)
+endif()

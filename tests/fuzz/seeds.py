@@ -8,10 +8,12 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+from google.protobuf import json_format, text_format
 from node_cases import CASES, DATA, read_arrays
 from onnx import numpy_helper
 from runner import input_names
 from test_random_graphs import generate
+from tritonclient.grpc import model_config_pb2
 
 # As scripts/fuzz passes to libFuzzer.
 MAX_SEED_BYTES = 16384
@@ -66,7 +68,65 @@ def onnx_words():
     return [*names, "ai.sennit", "com.microsoft", "captures", "location", "offset", "length"]
 
 
+CONFIG_TENSORS = [
+    "",
+    'input { name: "x" data_type: TYPE_FP32 dims: [4] } output { name: "y" dims: [4] }',
+    'input { name: "x" dims: [-1, -1] } output { name: "y" dims: [-1] label_filename: "l.txt" }',
+    'input { name: "x" dims: [2, 2] reshape { shape: [4] } } input { name: "mask" dims: [1] }',
+    'input { name: "x" dims: [1] reshape {} } output { name: "y" dims: [1] reshape {} }',
+    'output { name: "y" dims: [-1, 1, 4] reshape { shape: [-1, 4] } }',
+]
+CONFIG_SETTINGS = [
+    'name: "m" platform: "onnxruntime_onnx" default_model_filename: "a.onnx" # a comment\r\n',
+    'backend: "onnxruntime" version_policy { specific { versions: [1, 3] } }',
+    "instance_group [{ kind: KIND_GPU count: 2 gpus: [0, 1] }, { kind: KIND_CPU }]",
+    'parameters { key: "sennit.precision" value { string_value: "bf16" } }'
+    'parameters { key: "sennit.devices" value { string_value: "0,2" } }',
+    "dynamic_batching { preferred_batch_size: [2, 4] max_queue_delay_microseconds: 100"
+    " priority_levels: 2 default_priority_level: 1 default_queue_policy { max_queue_size: 4 }"
+    " priority_queue_policy { key: 1 value { default_timeout_microseconds: 5 } } }",
+    "response_cache { enable: true } optimization { execution_accelerators {"
+    ' gpu_execution_accelerator { name: "tensorrt" } } }',
+    'model_warmup { name: "w" batch_size: 1 count: 2'
+    ' inputs { key: "x" value { data_type: TYPE_FP32 dims: [4] zero_data: true } } }',
+    'platform: "ensemble" ensemble_scheduling { step { model_name: "a" model_version: -1'
+    ' input_map { key: "x" value: "x" } output_map { key: "y" value: "y" } } }',
+    "sequence_batching { oldest {} }",
+]
+
+
+def config_seeds():
+    for rows, tensors, settings in itertools.product([0, 8], CONFIG_TENSORS, CONFIG_SETTINGS):
+        text = f"max_batch_size: {rows}\n{tensors}\n{settings}"
+        config = text_format.Parse(text, model_config_pb2.ModelConfig())
+        yield text.encode()
+        yield json_format.MessageToJson(config).encode()
+        yield config.SerializeToString()
+
+
+def names_in(message):
+    """Of the fields and enumerators of a message type, and of those that it holds."""
+    for field in message.fields:
+        yield field.name
+        if field.enum_type:
+            yield from field.enum_type.values_by_name
+        if field.message_type:
+            yield from names_in(field.message_type)
+
+
+def config_words():
+    own = [f"sennit.{key}" for key in ["winograd", "disabled_passes", "backend", "devices"]]
+    return [
+        *names_in(model_config_pb2.ModelConfig.DESCRIPTOR),
+        *own,
+        "\ufeff",
+        "-1",
+        str(2**63 - 1),
+    ]
+
+
 TARGETS = {
+    "config": (config_seeds, config_words),
     "npy": (npy_seeds, npy_words),
     "onnx": (onnx_seeds, onnx_words),
 }
