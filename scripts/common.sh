@@ -41,10 +41,12 @@ install_packages() {
     apt-get install -qq --yes --no-install-recommends "${missing[@]}"
 }
 
-# Puts a Python with the pinned test and lint packages first on the PATH.
+# use_test_python [MORE_REQUIREMENTS...]: puts a Python with the pinned test and lint packages first
+# on the PATH.
+# shellcheck disable=SC2120
 use_test_python() {
-  local venv
-  venv=$CACHE/venv-$(sha256sum tests/requirements.txt | cut -c1-12)
+  local venv files=(tests/requirements.txt "$@")
+  venv=$CACHE/venv-$(cat "${files[@]}" | sha256sum | cut -c1-12)
   install_packages python3 python3-venv ca-certificates
   mkdir -p "$CACHE"
   (
@@ -52,10 +54,27 @@ use_test_python() {
     [[ -e $venv/complete ]] && exit
     say "Installing Python packages into $venv"
     /usr/bin/python3 -m venv --clear "$venv"
-    "$venv/bin/pip" install --quiet --requirement tests/requirements.txt
+    "$venv/bin/pip" install --quiet "${files[@]/#/--requirement=}"
     touch "$venv/complete"
   ) 9>"$venv.lock"
   PATH=$venv/bin:$PATH
+}
+
+# Puts prometheus and promtool on the PATH. Installing their package would also start a service.
+use_prometheus() {
+  local folder=$CACHE/prometheus
+  mkdir -p "$folder"
+  (
+    flock 9
+    cd "$folder"
+    [[ -e complete ]] && exit
+    say "Unpacking Prometheus into $folder"
+    as_root apt-get update -qq || say "Some package lists could not be updated"
+    apt-get download -qq prometheus
+    dpkg --extract prometheus_*.deb .
+    touch complete
+  ) 9>"$folder.lock"
+  PATH=$folder/usr/bin:$PATH
 }
 
 # configure FOLDER [CMAKE_OPTION...]

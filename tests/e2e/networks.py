@@ -53,6 +53,15 @@ def unknown_operator():
     return model([node], [port("x", [4])], [port("y", [4])])
 
 
+def long_loop():
+    """Takes as many turns of a loop as its input says."""
+    step = [helper.make_node("Identity", ["go"], ["on"]), helper.make_node("Neg", ["a"], ["b"])]
+    inputs = [port("turn", [], "int64"), port("go", [], "bool"), port("a", [])]
+    body = helper.make_graph(step, "body", inputs, [port("on", [], "bool"), port("b", [])])
+    loop = helper.make_node("Loop", ["x", "", "one"], ["y"], body=body)
+    return model([loop], [port("x", [1], "int64")], [port("y", [])], one=1)
+
+
 def integer_product(rows, columns):
     """Sums UINT8 `x` of shape [*rows, 8]. Its OpenCL kernels are few, and quick to build."""
     weights = numpy_helper.from_array(np.ones((8, columns), np.int8))

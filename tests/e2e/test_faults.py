@@ -62,19 +62,9 @@ def test_a_frozen_worker_under_load_is_replaced(serve, convnet):
     assert restarts(server) == 1
 
 
-def long_loop():
-    """Takes as many turns of a loop as its input says."""
-    port = networks.port
-    step = [helper.make_node("Identity", ["go"], ["on"]), helper.make_node("Neg", ["a"], ["b"])]
-    inputs = [port("turn", [], "int64"), port("go", [], "bool"), port("a", [])]
-    body = helper.make_graph(step, "body", inputs, [port("on", [], "bool"), port("b", [])])
-    loop = helper.make_node("Loop", ["x", "", "one"], ["y"], body=body)
-    return networks.model([loop], [port("x", [1], "int64")], [port("y", [])], one=1)
-
-
 @pytest.mark.parametrize("where", ["local", "remote"])
 def test_a_request_that_hangs_workers_fails_alone(serve, remote_worker, repository, where):
-    networks.store(repository, "m", long_loop())
+    networks.store(repository, "m", networks.long_loop())
     flags = ["--max-run-time", 1, "--threads", 1]
     server = serve(repository, *(flags if where == "local" else served_by(remote_worker(*flags))))
     with ThreadPoolExecutor(1) as pool:

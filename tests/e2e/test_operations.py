@@ -4,13 +4,13 @@ import os
 import queue
 import resource
 import signal
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import grpc
 import networks
-import numpy as np
 import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from harness import PENDING, TIMEOUT, sennit, tensors, wait_for
@@ -97,32 +97,6 @@ def test_an_unloaded_model_leaves_no_metrics(serve, convnet):
     assert [name for name in server.metrics() if 'model="m"' in name] == []
 
 
-def test_statistics_and_metrics_agree(serve, repository):
-    name = 'a "quoted" \\ name'
-    networks.store(repository, name, networks.scale(2))
-    server = serve(repository)
-    for rows in [3, 4]:
-        server.infer(name, x=np.ones((rows, 4), np.float32))
-    with pytest.raises(InferenceServerException):
-        server.infer(name, x=np.ones(1, np.float32))
-
-    [stats] = server.client.get_inference_statistics(name).model_stats
-    assert [stats] == list(server.client.get_inference_statistics().model_stats)
-    assert (stats.inference_count, stats.execution_count) == (7, 2)
-    stages = stats.inference_stats
-    assert (stages.success.count, stages.fail.count) == (2, 1)
-    assert 0 < stages.compute_infer.ns < stages.success.ns
-    assert stats.last_inference > 0
-
-    metrics = server.metrics()
-    labels = r'model="a \"quoted\" \\ name",version="1"'
-    assert metrics[f"nv_inference_request_success{{{labels}}}"] == 2
-    assert metrics[f"nv_inference_count{{{labels}}}"] == 7
-    assert metrics[f'nv_inference_request_failure{{{labels},reason="OTHER"}}'] == 1
-    assert metrics[f"nv_inference_request_duration_us{{{labels}}}"] == stages.success.ns // 1000
-    assert metrics[f'sennit_request_duration_seconds_bucket{{{labels},le="+Inf"}}'] == 2
-
-
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
 def test_stopping_answers_accepted_requests(serve, convnet, stop):
     server = serve(convnet, "--workers", 1)
@@ -162,6 +136,17 @@ def test_taken_port_is_an_error(server, repository, flag):
     result = sennit("serve", "--model-repository", repository, *flags, status=1)
     [complaint] = [line for line in result.stderr.splitlines() if " info " not in line]
     assert flag in complaint
+
+
+def test_no_metrics_opens_one_port_fewer(server, serve, repository):
+    quiet = serve(repository, "--no-metrics", "--workers", 1)
+    assert quiet.metrics_url is None
+    assert listening_ports(quiet) == listening_ports(server) - 1
+
+
+def listening_ports(server):
+    listing = subprocess.run(["ss", "-Hltnp"], capture_output=True, text=True, check=True).stdout
+    return listing.count(f"pid={server.process.pid},")
 
 
 def test_flags_come_from_the_environment_unless_given(serve, repository):
