@@ -84,8 +84,9 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(ServerOptions options) {
   options.scheduler.observer = &parts->monitor;
   SENNIT_ASSIGN_OR_RETURN(parts->scheduler, Scheduler::Start(std::move(options.scheduler)));
   Scheduler& scheduler = *parts->scheduler;
-  parts->repository = std::make_unique<Repository>(options.repository.folders.front(), scheduler,
-                                                   std::move(options.models));
+  parts->repository =
+      std::make_unique<Repository>(options.repository.folders.front(), scheduler,
+                                   std::move(options.models), options.response_cache_bytes);
   Repository& repository = *parts->repository;
   parts->regions = std::make_unique<ClientRegions>(options.allow_shared_memory);
   parts->control = std::make_unique<Control>(repository, *parts->regions);

@@ -82,6 +82,14 @@ absl::StatusOr<fs::path> FindOnnxFile(const inference::ModelConfig& config,
   return ExplainNoOnnxFile(folders.version, name);
 }
 
+absl::StatusOr<fs::path> FindWarmUpFile(const std::string& name, const ModelFolders& folders) {
+  SENNIT_RETURN_IF_ERROR(CheckInsideFolder("input_data_file", name));
+  const std::optional<fs::path> file =
+      FindModelFile("warmup/" + name, folders.version, folders.model);
+  if (!file) return Invalid("input_data_file: the model's folder has no warmup/%s", name);
+  return *file;
+}
+
 absl::StatusOr<std::vector<std::vector<std::string>>> ReadOutputLabels(
     const inference::ModelConfig& config, const ModelFolders& folders) {
   std::vector<std::vector<std::string>> labels;

@@ -26,6 +26,10 @@ absl::StatusOr<inference::ModelConfig> ReadConfig(const std::filesystem::path& m
 absl::StatusOr<std::filesystem::path> FindOnnxFile(const inference::ModelConfig& config,
                                                    const ModelFolders& folders);
 
+// An `input_data_file`, in the folder "warmup".
+absl::StatusOr<std::filesystem::path> FindWarmUpFile(const std::string& name,
+                                                     const ModelFolders& folders);
+
 // For each output: its `label_filename`, or else labels.txt if there is one.
 absl::StatusOr<std::vector<std::vector<std::string>>> ReadOutputLabels(
     const inference::ModelConfig& config, const ModelFolders& folders);

@@ -10,7 +10,10 @@
 #include "server/config/options.h"
 #include "server/config/support.h"
 #include "server/log.h"
+#include "server/model/batching.h"
+#include "server/model/ordered.h"
 #include "server/model/reshaped.h"
+#include "server/model/warm_up.h"
 #include "server/repository/layout.h"
 
 namespace sennit::server {
@@ -27,6 +30,7 @@ absl::StatusOr<std::shared_ptr<Model>> LoadOnnx(const ModelSource& source, Sched
   options.name = source.name;
   SENNIT_RETURN_IF_ERROR(
       WithContext(ApplyOptions(source.config, has_local_device, options), kConfigFile));
+  SENNIT_RETURN_IF_ERROR(WithContext(ApplyBatching(source.config, options), kConfigFile));
   SENNIT_ASSIGN_OR_RETURN(const auto file, FindOnnxFile(source.config, source.folders));
   SENNIT_ASSIGN_OR_RETURN(std::shared_ptr<Model> model, scheduler.Load(file, options));
   const auto on_device = [](const PartitionInfo& part) { return part.backend == kDeviceBackend; };
@@ -56,14 +60,9 @@ bool DescribesTensors(const inference::ModelConfig& config) {
   return config.max_batch_size() > 0 || !config.input().empty() || !config.output().empty();
 }
 
-}  // namespace
-
-absl::StatusOr<ServedModel> OpenModel(const ModelSource& source, Scheduler& scheduler,
-                                      ModelOptions options) {
-  SENNIT_RETURN_IF_ERROR(WithContext(CheckSupported(source.config, source.name), kConfigFile));
-  ServedModel served{.name = source.name, .version = source.version};
-  SENNIT_ASSIGN_OR_RETURN(served.model, LoadOnnx(source, scheduler, std::move(options)));
-
+// Puts `model` behind the inputs and outputs of its config.
+absl::StatusOr<ServedModel> Configure(const ModelSource& source, std::shared_ptr<Model> model) {
+  ServedModel served{.name = source.name, .version = source.version, .model = std::move(model)};
   absl::StatusOr<Interface> interface = Interface::Of(source.config, served.model->signature());
   if (!interface.ok()) return WithContext(interface.status(), kConfigFile);
   served.config = interface->config;
@@ -78,6 +77,44 @@ absl::StatusOr<ServedModel> OpenModel(const ModelSource& source, Scheduler& sche
   if (DescribesTensors(source.config)) {
     served.model = Reshaped(std::move(served.model), *std::move(interface));
   }
+  return served;
+}
+
+absl::StatusOr<ServedModel> ServeOnnx(const ModelSource& source, const ModelContext& context) {
+  SENNIT_ASSIGN_OR_RETURN(auto model, LoadOnnx(source, context.scheduler, context.options));
+  SENNIT_ASSIGN_OR_RETURN(ServedModel served, Configure(source, std::move(model)));
+  SENNIT_RETURN_IF_ERROR(WarmUp(served, source.folders, context.options.limits.request_bytes));
+  return served;
+}
+
+absl::StatusOr<ServedModel> ServeEnsemble(const ModelSource& source, const FindModel& find) {
+  const absl::StatusOr<Ensemble> ensemble = OpenEnsemble(source.name, source.config, find);
+  if (!ensemble.ok()) return WithContext(ensemble.status(), kConfigFile);
+  SENNIT_ASSIGN_OR_RETURN(ServedModel served, Configure(source, ensemble->model));
+  for (size_t i = 0; i < served.labels.size(); ++i) {
+    if (served.labels[i].empty()) served.labels[i] = ensemble->labels[i];
+  }
+  if (source.config.model_warmup_size() > 0 || source.config.has_dynamic_batching()) {
+    WarnOfConfig(source, "an ensemble neither warms up nor batches; its members' configs do that");
+  }
+  return served;
+}
+
+}  // namespace
+
+absl::StatusOr<ServedModel> OpenModel(const ModelSource& source, const ModelContext& context) {
+  const inference::ModelConfig& config = source.config;
+  SENNIT_RETURN_IF_ERROR(WithContext(CheckSupported(config, source.name), kConfigFile));
+  SENNIT_ASSIGN_OR_RETURN(ServedModel served, config.has_ensemble_scheduling()
+                                                  ? ServeEnsemble(source, context.find)
+                                                  : ServeOnnx(source, context));
+  if (config.response_cache().enable() && context.cache->capacity() == 0) {
+    WarnOfConfig(source, "response_cache has no effect without --response-cache-size");
+  } else if (config.response_cache().enable()) {
+    served.model = Cached(std::move(served.model), context.cache);
+  }
+  if (config.dynamic_batching().preserve_ordering())
+    served.model = Ordered(std::move(served.model));
   return served;
 }
 

@@ -9,7 +9,6 @@
 #include "absl/strings/str_replace.h"
 #include "graph/core/status.h"
 #include "server/log.h"
-#include "server/model/open.h"
 #include "server/repository/layout.h"
 
 namespace sennit::server {
@@ -43,8 +42,14 @@ class Repository::Change {
   const std::string& name_;
 };
 
-Repository::Repository(std::filesystem::path root, Scheduler& scheduler, ModelOptions model_options)
-    : root_(std::move(root)), scheduler_(scheduler), model_options_(std::move(model_options)) {
+Repository::Repository(std::filesystem::path root, Scheduler& scheduler, ModelOptions model_options,
+                       size_t response_cache_bytes)
+    : root_(std::move(root)),
+      scheduler_(scheduler),
+      context_{.scheduler = scheduler,
+               .options = std::move(model_options),
+               .find = std::bind_front(&Repository::Find, this),
+               .cache = std::make_shared<ResponseCache>(response_cache_bytes)} {
   Upload::RemoveAbandoned(root_);
 }
 
@@ -145,7 +150,7 @@ absl::StatusOr<ServedModel> Repository::Open(const std::string& name, int64_t ve
   if (!ParseVersion(std::to_string(version))) return Invalid("version %d is too high", version);
   ModelSource source{.name = name, .version = version, .folders = {root_ / name, version_folder}};
   SENNIT_ASSIGN_OR_RETURN(source.config, ReadConfig(source.folders.model));
-  return OpenModel(source, scheduler_, model_options_);
+  return OpenModel(source, context_);
 }
 
 void Repository::Serve(ServedModel model) {

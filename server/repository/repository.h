@@ -16,7 +16,7 @@
 
 #include "scheduler/scheduler.h"
 #include "server/metrics/statistics.h"
-#include "server/model/served_model.h"
+#include "server/model/open.h"
 #include "server/repository/upload.h"
 
 namespace sennit::server {
@@ -35,7 +35,8 @@ struct ModelListing {
 // version that serves keeps doing so until another is ready, and a failed change leaves it alone.
 class Repository {
  public:
-  Repository(std::filesystem::path root, Scheduler& scheduler, ModelOptions model_options);
+  Repository(std::filesystem::path root, Scheduler& scheduler, ModelOptions model_options,
+             size_t response_cache_bytes);
 
   // Loads every stored model. Those that fail are logged and listed as unavailable.
   void LoadAll(const std::stop_token& stop);
@@ -73,7 +74,7 @@ class Repository {
 
   const std::filesystem::path root_;
   Scheduler& scheduler_;
-  const ModelOptions model_options_;
+  const ModelContext context_;
   std::atomic<bool> loaded_all_ = false;
 
   mutable std::mutex mutex_;
