@@ -108,9 +108,7 @@ absl::StatusOr<ServedModel> OpenModel(const ModelSource& source, const ModelCont
   SENNIT_ASSIGN_OR_RETURN(ServedModel served, config.has_ensemble_scheduling()
                                                   ? ServeEnsemble(source, context.find)
                                                   : ServeOnnx(source, context));
-  if (config.response_cache().enable() && context.cache->capacity() == 0) {
-    WarnOfConfig(source, "response_cache has no effect without --response-cache-size");
-  } else if (config.response_cache().enable()) {
+  if (config.response_cache().enable()) {
     served.model = Cached(std::move(served.model), context.cache);
   }
   if (config.dynamic_batching().preserve_ordering())

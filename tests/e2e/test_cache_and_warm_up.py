@@ -103,14 +103,6 @@ def test_a_reload_drops_the_models_entries(server):
     assert [is_hit(server, "reloaded", X, factor=5) for _ in range(2)] == [False, True]
 
 
-def test_a_server_with_no_cache_warns_and_serves(serve, repository):
-    networks.store(repository, "m", networks.scale(2))
-    (repository / "m/config.pbtxt").write_text(CACHED)
-    server = serve(repository, "--workers", 1)
-    assert [is_hit(server, "m", X) for _ in range(2)] == [False, False]
-    assert "--response-cache-size" in server.log
-
-
 def test_samples_run_on_every_worker_and_count_as_no_requests(server):
     batches = 'sennit_partition_batches_total{model="warm"'
     assert [n for name, n in server.metrics().items() if name.startswith(batches)] == [5, 5]

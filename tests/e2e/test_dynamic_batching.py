@@ -1,13 +1,12 @@
 """A config's `dynamic_batching`, as a stock client sees it."""
 
-import queue
 from concurrent.futures import ThreadPoolExecutor
 
 import networks
 import numpy as np
 import onnxruntime
 import pytest
-from batching import infer_together, pending, stopped_workers
+from batching import infer_together, pending, runs, stopped_workers
 from conftest import servers
 from harness import TIMEOUT, tensors, wait_for
 from networks import port
@@ -44,8 +43,8 @@ MODELS = {
         default_queue_policy { max_queue_size: 1 }
         priority_queue_policy { key: 2 value { default_timeout_microseconds: 20000 } }
     }"""),
-    "unordered": (DOUBLE, "dynamic_batching {}"),
-    "ordered": (DOUBLE, "dynamic_batching { preserve_ordering: true }"),
+    "ordered": (DOUBLE, "dynamic_batching { preserve_ordering: true } "
+                "response_cache { enable: true }"),
     "large_preference": (DOUBLE, "dynamic_batching { preferred_batch_size: [4, 16] }"),
     "no_default": (DOUBLE, "dynamic_batching { priority_levels: 2 }"),
 }  # fmt: skip
@@ -80,11 +79,11 @@ def infer_at_once(server, name, requests):
         return list(pool.map(infer, requests))
 
 
-@pytest.mark.parametrize(("name", "runs"), [("promised", 2), ("unpromised", 4), ("proved", 2)])
-def test_requests_merge_on_a_proof_or_on_the_word_of_dynamic_batching(server, name, runs):
+@pytest.mark.parametrize(("name", "expected"), [("promised", 2), ("unpromised", 4), ("proved", 2)])
+def test_requests_merge_on_a_proof_or_on_the_word_of_dynamic_batching(server, name, expected):
     requests = random_requests(1, 2, 3, 2)
     results, run_count = infer_together(server, name, requests)
-    assert run_count == runs
+    assert run_count == expected
     assert_answers(name, requests, results)
 
 
@@ -115,17 +114,17 @@ def test_each_priority_level_has_its_policy(server):
         np.testing.assert_array_equal(answer.result(), 2 * X)
 
 
-@pytest.mark.parametrize(("name", "order"), [("unordered", "0321"), ("ordered", "0123")])
-def test_preserve_ordering_answers_in_order_of_arrival(server, name, order):
-    answered = queue.Queue()
-    with server.new_client() as client:
-        client.start_stream(lambda result, error: answered.put(error or result.get_response().id))
-        with stopped_workers(server):
-            for number in range(4):
-                inputs = tensors(x=X)
-                client.async_stream_infer(name, inputs, request_id=str(number), priority=9 - number)
-            wait_for(lambda: pending(server, name) == 4)
-        assert [answered.get(timeout=TIMEOUT) for _ in order] == list(order)
+def test_preserve_ordering_holds_an_answer_until_earlier_ones_have_left(server):
+    server.infer("ordered", x=X)
+    with ThreadPoolExecutor(2) as pool, stopped_workers(server):
+        first = pool.submit(server.infer, "ordered", x=3 * X)
+        wait_for(lambda: pending(server, "ordered") == 1)
+        from_cache = pool.submit(server.infer, "ordered", x=X)
+        with pytest.raises(InferenceServerException, match="timeout expired"):
+            server.client.infer("ordered", tensors(x=5 * X), timeout=200_000)
+        assert not from_cache.done()
+    np.testing.assert_array_equal([first.result(), from_cache.result()], [6 * X, 2 * X])
+    assert runs(server, "ordered") == 2
 
 
 def test_settings_that_contradict_each_other_are_refused(server):

@@ -129,7 +129,10 @@ def server(tmp_path_factory):
         networks.store(folder, "versions", networks.scale(10 * version), version)
     (folder / "versions/config.pbtxt").write_text("version_policy { all {} }")
     (folder / "patient/config.pbtxt").write_text(
-        "max_batch_size: 8 dynamic_batching { max_queue_delay_microseconds: 3600000000 }"
+        """max_batch_size: 8 dynamic_batching {
+            max_queue_delay_microseconds: 3600000000  priority_levels: 2  default_priority_level: 2
+            priority_queue_policy { key: 1 value { default_timeout_microseconds: 1000 } }
+        }"""
     )
     (folder / "double/labels.txt").write_text("a\nb\nc\nd\n")
     for name, config in (ENSEMBLES | {name: case[0] for name, case in REFUSED.items()}).items():
@@ -217,20 +220,8 @@ def test_timeouts_deadlines_and_cancellation_reach_the_steps(server):
 
 
 def test_priority_reaches_the_steps(server):
-    answered = []
-    with server.new_client() as client:
-        client.start_stream(
-            lambda result, error: answered.append(result.get_response().id), TIMEOUT
-        )
-        with stopped_workers(server):
-            for priority in [9, 3, 2, 1]:
-                inputs = tensors(x=X)
-                client.async_stream_infer(
-                    "orphan", inputs, request_id=str(priority), priority=priority
-                )
-            wait_for(lambda: pending(server, "leaving") == 4)
-        client.stop_stream()
-    assert answered == list("9123")
+    with pytest.raises(InferenceServerException, match=r"UNAVAILABLE.*'patient'.*timeout expired"):
+        server.client.infer("failing", tensors(x=X), priority=1, client_timeout=TIMEOUT)
 
 
 def test_reloading_a_member_fails_nothing_and_leaves_no_stale_answer(server):
