@@ -1,11 +1,15 @@
 #include "server/server.h"
 
+#include <algorithm>
 #include <functional>
 #include <thread>
 #include <utility>
 
 #include "graph/core/status.h"
+#include "scheduler/transport/listen_address.h"
+#include "server/access/access.h"
 #include "server/grpc/grpc_endpoint.h"
+#include "server/http/rest_service.h"
 #include "server/http/transport/http_server.h"
 #include "server/inference/request_path.h"
 #include "server/log.h"
@@ -21,6 +25,16 @@ std::string HostPort(const std::string& host, int port) {
   return bare_ipv6 ? absl::StrFormat("[%s]:%d", host, port) : absl::StrFormat("%s:%d", host, port);
 }
 
+// Whether other machines may reach gRPC or REST. A bad host is reported when its port is opened.
+bool IsExposed(const ServerOptions& options) {
+  const auto is_exposed = [](const Endpoint& endpoint) {
+    if (!endpoint.enabled) return false;
+    const auto address = ParseListenAddress(HostPort(endpoint.host, endpoint.port));
+    return !address.ok() || !address->loopback;
+  };
+  return is_exposed(options.grpc) || is_exposed(options.http);
+}
+
 absl::Status CheckRepositoryFolder(const std::filesystem::path& folder) {
   std::error_code error;
   const std::filesystem::directory_iterator listing(folder, error);
@@ -29,6 +43,26 @@ absl::Status CheckRepositoryFolder(const std::filesystem::path& folder) {
       "cannot read the model repository %s: %s; give --model-repository a folder, even an empty "
       "one",
       folder.string(), error.message());
+}
+
+absl::StatusOr<std::unique_ptr<HttpServer>> ServeRest(const ServerOptions& options,
+                                                      RestService& service) {
+  const TlsFiles tls = options.access.http_tls ? options.access.tls : TlsFiles();
+  SENNIT_ASSIGN_OR_RETURN(
+      auto server,
+      HttpServer::Start({.host = options.http.host,
+                         .port = options.http.port,
+                         .port_flag = "--http-port",
+                         .tls = tls,
+                         .max_body_bytes = options.limits.message_bytes,
+                         .max_connections = static_cast<size_t>(options.limits.connections),
+                         .client_timeout = options.limits.client_timeout,
+                         .shutdown_grace = options.shutdown_grace,
+                         .threads = std::clamp(std::thread::hardware_concurrency() / 2, 2U, 8U)},
+                        service));
+  LogInfo(absl::StrFormat("listening for REST on %s://%s", tls.empty() ? "http" : "https",
+                          HostPort(options.http.host, server->port())));
+  return server;
 }
 
 absl::StatusOr<std::unique_ptr<HttpServer>> ServeMetrics(const Endpoint& endpoint,
@@ -65,6 +99,7 @@ void TrackReadiness(const std::stop_token& stop, const Scheduler& scheduler, Rep
 // Each part may use those above it.
 struct Server::Parts {
   std::chrono::milliseconds shutdown_grace{};
+  std::unique_ptr<Access> access;
   Monitor monitor;
   std::unique_ptr<Scheduler> scheduler;
   std::unique_ptr<Repository> repository;
@@ -73,6 +108,8 @@ struct Server::Parts {
   std::unique_ptr<RequestPath> request_path;
   std::unique_ptr<MetricsHandler> metrics_handler;
   std::unique_ptr<HttpServer> metrics;
+  std::unique_ptr<RestService> rest_service;
+  std::unique_ptr<HttpServer> rest;
   std::unique_ptr<GrpcEndpoint> grpc;
   std::jthread readiness;
 };
@@ -81,6 +118,7 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(ServerOptions options) {
   SENNIT_RETURN_IF_ERROR(CheckRepositoryFolder(options.repository.folders.front()));
   auto parts = std::make_unique<Parts>();
   parts->shutdown_grace = options.shutdown_grace;
+  SENNIT_ASSIGN_OR_RETURN(parts->access, Access::Create(options.access, IsExposed(options)));
   options.scheduler.observer = &parts->monitor;
   SENNIT_ASSIGN_OR_RETURN(parts->scheduler, Scheduler::Start(std::move(options.scheduler)));
   Scheduler& scheduler = *parts->scheduler;
@@ -97,6 +135,11 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(ServerOptions options) {
       parts->grpc, GrpcEndpoint::Start(HostPort(options.grpc.host, options.grpc.port), repository,
                                        *parts->control, *parts->request_path, scheduler));
   LogInfo("listening for gRPC on " + HostPort(options.grpc.host, parts->grpc->port()));
+  if (options.http.enabled) {
+    parts->rest_service = std::make_unique<RestService>(
+        *parts->request_path, *parts->control, *parts->access, options.limits.inflated_bytes);
+    SENNIT_ASSIGN_OR_RETURN(parts->rest, ServeRest(options, *parts->rest_service));
+  }
   if (options.metrics.enabled) {
     parts->metrics_handler =
         std::make_unique<MetricsHandler>(repository, scheduler, parts->monitor);

@@ -88,6 +88,16 @@ class Server:
     client = cached_property(new_client)
 
     @property
+    def http_address(self):
+        return re.search(r"REST on https?://(\S+)", self.log)[1]
+
+    @cached_property
+    def http(self):
+        from tritonclient.http import InferenceServerClient
+
+        return InferenceServerClient(self.http_address, network_timeout=TIMEOUT)
+
+    @property
     def log(self):
         return self.log_file.read_text()
 

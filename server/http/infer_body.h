@@ -1,0 +1,50 @@
+// The bodies of `/infer`: JSON, which the binary extension follows with the tensors' raw bytes.
+// Nothing here does I/O or knows the server's state.
+#pragma once
+
+#include <list>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "server/http/json.h"
+#include "server/http/message.h"
+#include "server/inference/request.h"
+
+namespace sennit::server {
+
+// How a client wants its reply.
+struct ReplyFormat {
+  std::string id;
+  // For each requested output, whether it is binary. If it is empty, `all_binary` decides.
+  std::vector<bool> binary;
+  bool all_binary = false;
+  // Of `ChooseCoding`.
+  std::string_view coding;
+};
+
+struct InferBody {
+  // With no model, version or cancellation. It points into the members below, even after a move.
+  Request request;
+  ReplyFormat format;
+  // The header length is 0, and the one input awaits `DescribeBareInput`.
+  bool is_bare = false;
+
+  JsonDocument json;
+  std::list<std::string> buffers;
+};
+
+// `body` has been through `Decompress`, and `head` gives only the headers.
+absl::StatusOr<InferBody> DecodeInferBody(const HttpRequest& head, std::string body);
+
+// Gives a bare input the name, type and shape of a model's only input. `shape` has -1 for an axis
+// of any size. One such axis takes its size from the bytes; beside it, a batch has one row. BYTES
+// are a single element.
+absl::Status DescribeBareInput(std::string_view name, DataType type, Shape shape, bool batched,
+                               InferBody& body);
+
+absl::StatusOr<HttpResponse> EncodeInferBody(const Reply& reply, const ReplyFormat& format);
+
+}  // namespace sennit::server
