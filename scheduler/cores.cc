@@ -1,11 +1,13 @@
 #include "scheduler/cores.h"
 
 #include <sched.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <fstream>
 #include <string>
 #include <thread>
+#include <tuple>
 #include <vector>
 
 #include "absl/strings/match.h"
@@ -68,6 +70,12 @@ int CountBigCores(std::span<const int> cores, const std::filesystem::path& root)
   }
   return static_cast<int>(
       std::ranges::count_if(capacities, [&](int capacity) { return 2 * capacity > best; }));
+}
+
+void GiveWayToRequests() {
+  // Against a busy thread this leaves a tenth of a core, so a load ends even under overload. On
+  // Linux each thread has its own niceness.
+  std::ignore = nice(10);
 }
 
 int AvailableCores() {

@@ -10,6 +10,10 @@ namespace sennit {
 // The big cores in its affinity mask, or its cgroup's quota if that is less. At least 1.
 int AvailableCores();
 
+// Lowers for good the priority of the calling thread, and of those that it starts. For loading
+// models, which should not slow down those that serve.
+void GiveWayToRequests();
+
 // How many of `cores` have over half the capacity of the best among them. A little core would hold
 // up the others' share of a kernel. `root` has the form of /sys/devices/system/cpu.
 int CountBigCores(std::span<const int> cores, const std::filesystem::path& root);

@@ -35,16 +35,6 @@ bool IsExposed(const ServerOptions& options) {
   return is_exposed(options.grpc) || is_exposed(options.http);
 }
 
-absl::Status CheckRepositoryFolder(const std::filesystem::path& folder) {
-  std::error_code error;
-  const std::filesystem::directory_iterator listing(folder, error);
-  if (!error) return absl::OkStatus();
-  return Invalid(
-      "cannot read the model repository %s: %s; give --model-repository a folder, even an empty "
-      "one",
-      folder.string(), error.message());
-}
-
 absl::StatusOr<std::unique_ptr<HttpServer>> ServeRest(const ServerOptions& options,
                                                       RestService& service) {
   const TlsFiles tls = options.access.http_tls ? options.access.tls : TlsFiles();
@@ -79,19 +69,24 @@ absl::StatusOr<std::unique_ptr<HttpServer>> ServeMetrics(const Endpoint& endpoin
   return server;
 }
 
-// Loads the stored models once there is a worker, and from then on keeps gRPC's health in step.
-void TrackReadiness(const std::stop_token& stop, const Scheduler& scheduler, Repository& repository,
-                    Monitor& monitor, GrpcEndpoint& grpc) {
+// Loads the stored models once there is a worker. From then on it keeps them in step with their
+// folders, and gRPC's health with them.
+absl::Status TendModels(const std::stop_token& stop, const Scheduler& scheduler,
+                        Repository& repository, Monitor& monitor, GrpcEndpoint& grpc) {
   while (!scheduler.ready() && monitor.WaitForReadinessChange(stop)) {
   }
-  repository.LoadAll(stop);
-  if (stop.stop_requested()) return;
-  grpc.ReportHealth(repository.ready());
-  LogInfo(absl::StrFormat("ready, serving %d model(s)", repository.served().size()));
+  SENNIT_RETURN_IF_ERROR(repository.LoadAtStart(stop));
+  if (stop.stop_requested()) return absl::OkStatus();
+  const bool ready = repository.ready();
+  grpc.ReportHealth(ready);
+  LogInfo(absl::StrFormat("%s, serving %d model(s)", ready ? "ready" : "not ready",
+                          repository.served().size()));
+  const std::jthread polls([&] { repository.Poll(stop); });
   const std::jthread retries([&] {
     while (monitor.WaitForRemoteWorker(stop)) repository.LoadThoseShortOfWorkers(stop);
   });
   while (monitor.WaitForReadinessChange(stop)) grpc.ReportHealth(repository.ready());
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -114,8 +109,9 @@ struct Server::Parts {
   std::jthread readiness;
 };
 
-absl::StatusOr<std::unique_ptr<Server>> Server::Start(ServerOptions options) {
-  SENNIT_RETURN_IF_ERROR(CheckRepositoryFolder(options.repository.folders.front()));
+absl::StatusOr<std::unique_ptr<Server>> Server::Start(ServerOptions options, GiveUp give_up) {
+  SENNIT_ASSIGN_OR_RETURN(RepositoryFolders folders,
+                          RepositoryFolders::Open(options.repository.folders));
   auto parts = std::make_unique<Parts>();
   parts->shutdown_grace = options.shutdown_grace;
   SENNIT_ASSIGN_OR_RETURN(parts->access, Access::Create(options.access, IsExposed(options)));
@@ -123,8 +119,8 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(ServerOptions options) {
   SENNIT_ASSIGN_OR_RETURN(parts->scheduler, Scheduler::Start(std::move(options.scheduler)));
   Scheduler& scheduler = *parts->scheduler;
   parts->repository =
-      std::make_unique<Repository>(options.repository.folders.front(), scheduler,
-                                   std::move(options.models), options.response_cache_bytes);
+      std::make_unique<Repository>(std::move(folders), options, scheduler,
+                                   [&monitor = parts->monitor] { monitor.OnReadinessChange(); });
   Repository& repository = *parts->repository;
   parts->regions = std::make_unique<ClientRegions>(options.allow_shared_memory);
   parts->control = std::make_unique<Control>(repository, *parts->regions);
@@ -147,8 +143,12 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(ServerOptions options) {
                             ServeMetrics(options.metrics, options.limits, *parts->metrics_handler));
   }
 
-  parts->readiness = std::jthread(TrackReadiness, std::cref(scheduler), std::ref(repository),
-                                  std::ref(parts->monitor), std::ref(*parts->grpc));
+  parts->readiness =
+      std::jthread([&all = *parts, give_up = std::move(give_up)](const std::stop_token& stop) {
+        const absl::Status status =
+            TendModels(stop, *all.scheduler, *all.repository, all.monitor, *all.grpc);
+        if (!status.ok() && give_up) give_up(status);
+      });
   return std::unique_ptr<Server>(new Server(std::move(parts)));
 }
 

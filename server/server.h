@@ -1,6 +1,7 @@
 // The whole front end: workers, the model repository and the ports.
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "absl/status/statusor.h"
@@ -10,9 +11,12 @@ namespace sennit::server {
 
 class Server {
  public:
+  // Told why the server should be stopped, on one of its threads. See `exit_on_error`.
+  using GiveUp = std::function<void(const absl::Status&)>;
+
   // Returns once the local workers run and the ports are open. Models load in the background, and
   // the server is ready when each has been tried.
-  static absl::StatusOr<std::unique_ptr<Server>> Start(ServerOptions options);
+  static absl::StatusOr<std::unique_ptr<Server>> Start(ServerOptions options, GiveUp give_up = {});
   // Refuses new requests, and answers those it accepted.
   ~Server();
 

@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "compute/opencl/runtime/device_info.h"
+#include "scheduler/cores.h"
 #include "scheduler/ipc/child_process.h"
 #include "scheduler/ipc/wire.h"
 #include "scheduler/transport/heartbeat.h"
@@ -211,6 +212,8 @@ absl::Status ServeControl(WorkerHost& host, Channel& channel) {
   for (std::thread& thread : batch_threads) {
     thread = std::thread([&] { LeaveWorker(batches.Serve()); });
   }
+  // A device's driver may start threads from this one, and then use them for batches.
+  if (!setup.device) GiveWayToRequests();
   LeaveWorker(ServeControl(**host, control));
 }
 

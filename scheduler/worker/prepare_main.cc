@@ -10,6 +10,7 @@
 #include "compute/reference/reference_backend.h"
 #include "graph/onnx/import.h"
 #include "graph/passes/optimise.h"
+#include "scheduler/cores.h"
 #include "scheduler/ipc/child_process.h"
 #include "scheduler/ipc/wire.h"
 #include "scheduler/prepare/cache.h"
@@ -70,6 +71,7 @@ absl::StatusOr<PreparedModel> PrepareAsAsked(const wire::PrepareRequest& request
 absl::Status PrepareMain() {
   SENNIT_ASSIGN_OR_RETURN(Channel parent, ChildProcess::ConnectToParent());
   std::set_new_handler([] { std::_Exit(kOutOfMemoryExit); });
+  GiveWayToRequests();
 
   wire::PrepareRequest request;
   SENNIT_RETURN_IF_ERROR(parent.Receive(request).status());

@@ -1,4 +1,5 @@
 #include <malloc.h>
+#include <unistd.h>
 
 #include <utility>
 
@@ -18,12 +19,17 @@ absl::Status Serve(server::ServerOptions options) {
   // request: a quarter of the front end's time on images. These are the most it sets by itself.
   mallopt(M_MMAP_THRESHOLD, 32 << 20);
   mallopt(M_TRIM_THRESHOLD, 64 << 20);
-  SENNIT_ASSIGN_OR_RETURN(auto running, server::Server::Start(std::move(options)));
+  absl::Status outcome;
+  const auto give_up = [&](const absl::Status& why) {
+    outcome = why;
+    kill(getpid(), SIGTERM);
+  };
+  SENNIT_ASSIGN_OR_RETURN(auto running, server::Server::Start(std::move(options), give_up));
   signals.Wait();
   server::LogInfo("stopping once accepted requests are answered");
   running.reset();
   server::LogInfo("stopped");
-  return absl::OkStatus();
+  return outcome;
 }
 
 }  // namespace sennit::cli

@@ -5,7 +5,6 @@
 #include "server/grpc/services.h"
 #include "server/grpc/wire.h"
 #include "server/log.h"
-#include "server/repository/layout.h"
 
 namespace sennit::server {
 namespace {
@@ -15,6 +14,12 @@ using DeployReader = grpc::ServerReader<v1::DeployRequest>;
 // The sizes in the manifest are what tells a whole upload from an interrupted one.
 absl::Status ReceiveFiles(const v1::DeployRequest::Manifest& manifest, DeployReader& reader,
                           Upload& upload) {
+  uint64_t announced = 0;
+  for (const v1::DeployRequest::File& file : manifest.files()) {
+    // The first check keeps the sum from overflowing.
+    SENNIT_RETURN_IF_ERROR(upload.CheckRoomFor(file.size()));
+    SENNIT_RETURN_IF_ERROR(upload.CheckRoomFor(announced += file.size()));
+  }
   v1::DeployRequest message;
   std::string_view unstored;
   for (const v1::DeployRequest::File& file : manifest.files()) {
@@ -43,10 +48,10 @@ absl::StatusOr<int64_t> ReceiveModel(Repository& repository, DeployReader& reade
   if (!reader.Read(&first) || !first.has_manifest()) {
     return Invalid("an upload must start with its manifest");
   }
-  SENNIT_RETURN_IF_ERROR(CheckModelName(first.manifest().name()));
-  SENNIT_ASSIGN_OR_RETURN(const std::unique_ptr<Upload> upload, repository.BeginUpload());
+  SENNIT_ASSIGN_OR_RETURN(const std::unique_ptr<Upload> upload,
+                          repository.BeginUpload(first.manifest().name()));
   SENNIT_RETURN_IF_ERROR(ReceiveFiles(first.manifest(), reader, *upload));
-  return repository.Install(first.manifest().name(), *upload);
+  return repository.AddVersion(*upload);
 }
 
 void DescribeTensors(const std::vector<TensorSpec>& specs,

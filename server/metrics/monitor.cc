@@ -50,6 +50,7 @@ void Monitor::OnModelRefused(std::string_view model, int worker, const absl::Sta
 }
 
 void Monitor::OnModelAvailability(std::string_view model, const absl::Status& status) {
+  OnReadinessChange();
   if (status.ok()) return LogInfo(absl::StrFormat("'%s' can run again", model));
   LogWarning(absl::StrFormat("'%s' cannot run: %s", model, status.message()));
 }

@@ -49,7 +49,9 @@ absl::StatusOr<inference::ModelMetadataResponse> Control::ModelMetadata(
   if (!found.ok()) return found.status();
   const ServedModel& served = **found;
   response.set_name(served.name);
-  response.add_versions(std::to_string(served.version));
+  SENNIT_ASSIGN_OR_RETURN(const auto versions,
+                          repository_.FindAll(request.name(), request.version()));
+  for (const auto& each : versions) response.add_versions(std::to_string(each->version));
   response.set_platform("onnx_onnxv1");
   const Signature& signature = served.model->signature();
   for (const TensorSpec& spec : signature.inputs) DescribeTensor(spec, *response.add_inputs());

@@ -3,9 +3,9 @@
 
 #include "absl/strings/ascii.h"
 #include "graph/core/status.h"
-#include "server/log.h"
+#include "server/config/text.h"
+#include "server/model/files.h"
 #include "server/protocol/control.h"
-#include "server/repository/layout.h"
 #include "server/repository/repository.h"
 
 namespace sennit::server {
@@ -21,38 +21,31 @@ const std::string& NameIn(const auto& request) {
 // Contents, by path in the model's folder.
 using UploadedFiles = std::map<std::string_view, std::string_view>;
 
-// Files from outside the version's folder go into it too, so older versions keep their own.
-absl::Status InstallFiles(Repository& repository, const std::string& name,
-                          const UploadedFiles& files) {
-  SENNIT_ASSIGN_OR_RETURN(const std::unique_ptr<Upload> upload, repository.BeginUpload());
-  std::optional<int64_t> version;
-  for (const auto& [path_in_model, contents] : files) {
-    std::string_view path = path_in_model;
-    const size_t slash = path.find('/');
-    if (const auto folder = ParseVersion(path.substr(0, slash)); folder && slash != path.npos) {
-      if (version && version != folder) {
-        return Invalid("upload one version at a time, not %d and %d", *version, *folder);
-      }
-      version = folder;
-      path.remove_prefix(slash + 1);
-    }
+absl::Status ReplaceWithFiles(Repository& repository, const std::string& name, UploadedFiles files,
+                              const std::optional<inference::ModelConfig>& config) {
+  const std::string config_text = config ? ConfigText(*config) : "";
+  if (config) files[kConfigFile] = config_text;
+  SENNIT_ASSIGN_OR_RETURN(const std::unique_ptr<Upload> upload, repository.BeginUpload(name));
+  for (const auto& [path, contents] : files) {
     SENNIT_RETURN_IF_ERROR(upload->AddFile(path));
     SENNIT_RETURN_IF_ERROR(upload->Append(contents));
   }
-  if (!version) return Invalid("the upload has no version; send 'file:1/%s'", kModelFile);
-  return repository.Install(name, *upload, *version).status();
+  return repository.ReplaceModel(*upload);
 }
 
 absl::Status LoadModel(Repository& repository,
                        const inference::RepositoryModelLoadRequest& request) {
   constexpr std::string_view kFilePrefix = "file:";
-  const std::string& name = NameIn(request);
-  SENNIT_RETURN_IF_ERROR(CheckModelName(name));
+  std::optional<inference::ModelConfig> config;
   UploadedFiles files;
   for (const auto& [key, value] : request.parameters()) {
     if (key == "config") {
-      LogWarning(absl::StrFormat(
-          "the config sent for '%s' is not applied; inputs and outputs are the ONNX file's", name));
+      if (value.parameter_choice_case() != ModelRepositoryParameter::kStringParam) {
+        return Invalid("parameter 'config' must be a string that holds JSON");
+      }
+      // Triton takes an empty one for none.
+      if (value.string_param().empty()) continue;
+      SENNIT_ASSIGN_OR_RETURN(config, ParseConfigJson(value.string_param()));
     } else if (!key.starts_with(kFilePrefix)) {
       return Invalid("unknown load parameter '%s'; expected 'config' or 'file:<path>'", key);
     } else if (value.parameter_choice_case() != ModelRepositoryParameter::kBytesParam) {
@@ -61,7 +54,21 @@ absl::Status LoadModel(Repository& repository,
       files[std::string_view(key).substr(kFilePrefix.size())] = value.bytes_param();
     }
   }
-  return files.empty() ? repository.Load(name) : InstallFiles(repository, name, files);
+  if (files.empty()) return repository.Load(NameIn(request), std::move(config));
+  return ReplaceWithFiles(repository, NameIn(request), std::move(files), config);
+}
+
+absl::Status UnloadModel(Repository& repository,
+                         const inference::RepositoryModelUnloadRequest& request) {
+  bool with_members = false;
+  for (const auto& [key, value] : request.parameters()) {
+    if (key != "unload_dependents") continue;
+    if (value.parameter_choice_case() != ModelRepositoryParameter::kBoolParam) {
+      return Invalid("parameter 'unload_dependents' must be true or false");
+    }
+    with_members = value.bool_param();
+  }
+  return repository.Unload(NameIn(request), with_members);
 }
 
 }  // namespace
@@ -88,7 +95,7 @@ absl::StatusOr<inference::RepositoryModelLoadResponse> Control::RepositoryModelL
 
 absl::StatusOr<inference::RepositoryModelUnloadResponse> Control::RepositoryModelUnload(
     const inference::RepositoryModelUnloadRequest& request) const {
-  SENNIT_RETURN_IF_ERROR(repository_.Unload(NameIn(request)));
+  SENNIT_RETURN_IF_ERROR(UnloadModel(repository_, request));
   return inference::RepositoryModelUnloadResponse();
 }
 

@@ -42,15 +42,11 @@ void EncodeStatistics(const ServedModel& served, inference::ModelStatistics& mes
 absl::StatusOr<inference::ModelStatisticsResponse> Control::ModelStatistics(
     const inference::ModelStatisticsRequest& request) const {
   inference::ModelStatisticsResponse response;
-  if (request.name().empty()) {
-    for (const auto& served : repository_.served()) {
-      EncodeStatistics(*served, *response.add_model_stats());
-    }
-    return response;
-  }
-  const auto served = repository_.Find(request.name(), request.version());
-  if (!served.ok()) return served.status();
-  EncodeStatistics(**served, *response.add_model_stats());
+  SENNIT_ASSIGN_OR_RETURN(const auto models,
+                          request.name().empty()
+                              ? repository_.served()
+                              : repository_.FindAll(request.name(), request.version()));
+  for (const auto& served : models) EncodeStatistics(*served, *response.add_model_stats());
   return response;
 }
 

@@ -18,17 +18,6 @@ constexpr size_t kMaxNameBytes = 255;
 constexpr size_t kMaxVersionDigits = 18;
 constexpr size_t kMaxTextBytes = size_t{64} << 20;
 
-std::vector<std::string> Subfolders(const fs::path& folder) {
-  std::vector<std::string> names;
-  std::error_code error;
-  for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
-       entry.increment(error)) {
-    std::error_code vanished;
-    if (entry->is_directory(vanished)) names.push_back(entry->path().filename().string());
-  }
-  return names;
-}
-
 }  // namespace
 
 absl::Status CheckModelName(std::string_view name) {
@@ -51,19 +40,26 @@ std::optional<int64_t> ParseVersion(std::string_view text) {
   return version;
 }
 
-std::vector<std::string> StoredModels(const fs::path& root) {
-  std::vector<std::string> names = Subfolders(root);
-  std::erase_if(names, [](const std::string& name) { return !CheckModelName(name).ok(); });
-  std::sort(names.begin(), names.end());
+absl::StatusOr<std::vector<std::string>> Subfolders(const fs::path& folder) {
+  std::vector<std::string> names;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    std::error_code vanished;
+    if (entry->is_directory(vanished)) names.push_back(entry->path().filename().string());
+  }
+  if (error) return Invalid("cannot read %s: %s", folder.string(), error.message());
   return names;
 }
 
-int64_t NewestVersion(const fs::path& model_folder) {
-  int64_t newest = 0;
-  for (const std::string& name : Subfolders(model_folder)) {
-    newest = std::max(newest, ParseVersion(name).value_or(0));
+absl::StatusOr<std::vector<int64_t>> StoredVersions(const fs::path& model_folder) {
+  SENNIT_ASSIGN_OR_RETURN(const std::vector<std::string> names, Subfolders(model_folder));
+  std::vector<int64_t> versions;
+  for (const std::string& name : names) {
+    if (const std::optional<int64_t> version = ParseVersion(name)) versions.push_back(*version);
   }
-  return newest;
+  std::ranges::sort(versions);
+  return versions;
 }
 
 std::optional<fs::path> FindModelFile(std::string_view file_name, const fs::path& version_folder,
@@ -108,7 +104,7 @@ absl::StatusOr<std::vector<std::string>> ReadLabels(const fs::path& file) {
 
 absl::StatusOr<std::vector<std::string>> FindLabels(const fs::path& version_folder,
                                                     const fs::path& model_folder) {
-  const std::optional<fs::path> file = FindModelFile("labels.txt", version_folder, model_folder);
+  const std::optional<fs::path> file = FindModelFile(kLabelsFile, version_folder, model_folder);
   if (!file) return std::vector<std::string>();
   return ReadLabels(*file);
 }

@@ -13,16 +13,17 @@
 namespace sennit::server {
 
 inline constexpr std::string_view kModelFile = "model.onnx";
+inline constexpr std::string_view kLabelsFile = "labels.txt";
 
 // A name is one printable, visible folder, so it cannot leave the repository.
 absl::Status CheckModelName(std::string_view name);
 // A positive number with no sign or leading zero.
 std::optional<int64_t> ParseVersion(std::string_view text);
 
-// The folders with valid names. An unreadable folder counts as empty, here and below.
-std::vector<std::string> StoredModels(const std::filesystem::path& root);
-// 0 if there is none.
-int64_t NewestVersion(const std::filesystem::path& model_folder);
+// The names of the folders in it, and of links to folders.
+absl::StatusOr<std::vector<std::string>> Subfolders(const std::filesystem::path& folder);
+// Ascending.
+absl::StatusOr<std::vector<int64_t>> StoredVersions(const std::filesystem::path& model_folder);
 
 // A file that a version may keep in its own folder or share with the rest of its model.
 std::optional<std::filesystem::path> FindModelFile(std::string_view file_name,

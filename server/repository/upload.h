@@ -1,45 +1,65 @@
-// The files of one new version, on their way into the repository.
+// Files on their way into the repository.
 #pragma once
 
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <string>
 #include <string_view>
+#include <utility>
 
 #include "absl/status/statusor.h"
+#include "scheduler/ipc/file_descriptor.h"
 
 namespace sennit::server {
 
-// Files gather in a hidden folder of the repository, and one rename publishes them. Until then,
+// Files gather in a hidden folder of the repository, and renames publish them, durably. Until then,
 // destroying the upload leaves nothing behind.
 class Upload {
  public:
-  static absl::StatusOr<std::unique_ptr<Upload>> Begin(const std::filesystem::path& root);
-  // Removes what killed servers left. Uploads in progress, in any process, are spared.
-  static void RemoveAbandoned(const std::filesystem::path& root);
+  // For the model `name` of the repository folder `root`. `max_bytes` is for all files together.
+  static absl::StatusOr<std::unique_ptr<Upload>> Begin(const std::filesystem::path& root,
+                                                       const std::string& name, uint64_t max_bytes);
+  // Clears up after killed servers. Uploads in progress, in any process, are spared.
+  static void Recover(const std::filesystem::path& root);
 
   Upload(const Upload&) = delete;
   Upload& operator=(const Upload&) = delete;
   ~Upload();
 
-  // What will be the version's folder.
-  std::filesystem::path folder() const { return staging_ / "version"; }
+  const std::string& name() const { return name_; }
+  // Where the files are until they are published.
+  std::filesystem::path folder() const { return staging_ / "files"; }
+  std::filesystem::path model_folder() const { return staging_.parent_path() / name_; }
 
+  // Refuses if so many more bytes would pass the limit.
+  absl::Status CheckRoomFor(uint64_t bytes) const;
   // Starts a file. Refuses a path that is taken or would leave the folder.
   absl::Status AddFile(std::string_view path);
   // Extends the file that was added last.
   absl::Status Append(std::string_view bytes);
+  // Does nothing if there is no such file.
+  absl::Status RenameFile(std::string_view from, std::string_view to);
 
-  // Makes the files `model_folder`/`version`, durably. Never replaces a stored version.
-  absl::Status Commit(const std::filesystem::path& model_folder, int64_t version);
+  // Publishes the files as a version's folder. Never replaces a stored version.
+  absl::Status CommitAsVersion(int64_t version);
+  // Publishes them as the model's folder. Returns where the one that was there went, if any.
+  absl::StatusOr<std::filesystem::path> CommitAsModel();
 
  private:
-  explicit Upload(std::filesystem::path staging) : staging_(std::move(staging)) {}
+  Upload(std::filesystem::path staging, std::string name, uint64_t max_bytes)
+      : staging_(std::move(staging)), name_(std::move(name)), max_bytes_(max_bytes) {}
 
-  std::filesystem::path staging_;
+  // Checks the path, and makes the folders that lead to it.
+  absl::StatusOr<std::filesystem::path> MakeWayFor(std::string_view path);
+
+  const std::filesystem::path staging_;
+  const std::string name_;
+  const uint64_t max_bytes_;
+  uint64_t bytes_ = 0;
   // The staging folder, locked while the upload lives.
-  int lock_ = -1;
-  int file_ = -1;
+  FileDescriptor lock_;
+  FileDescriptor file_;
 };
 
 }  // namespace sennit::server

@@ -11,10 +11,14 @@ import os
 import re
 import statistics
 import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+import onnx
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "e2e"))
 
@@ -192,6 +196,54 @@ def idle(rig):
         print(f"Ten idle models: {cores:.2%} of a core")
 
 
+@contextlib.contextmanager
+def reloading(server, name):
+    """Loads the model again and again, and gives the list of the seconds that each load took."""
+    stop, times = threading.Event(), []
+
+    def reload():
+        with server.new_client() as client:
+            while not stop.is_set():
+                # A field that nothing reads, so that no cache knows the file.
+                with (server.repository / name / "1/model.onnx").open("ab") as file:
+                    file.write(onnx.ModelProto(doc_string=str(time.time())).SerializeToString())
+                start = time.monotonic()
+                client.load_model(name)
+                times.append(time.monotonic() - start)
+
+    with ThreadPoolExecutor() as pool:
+        reloader = pool.submit(reload)
+        try:
+            yield times
+        finally:
+            stop.set()
+        reloader.result()
+
+
+def reloads(rig):
+    cache = ["--cache-dir", rig.new_folder()]
+    with rig.serve(rig.model("mobilenet_v2").read_bytes(), *cache) as server:
+        networks.store(server.repository, "other", rig.model("resnet50").read_bytes())
+        server.client.load_model("other")
+        half = goodput(rig, server.address) / 2
+        loads = {
+            "at half its capacity": ["--rate", half],
+            f"{CLIENTS} clients": ["--clients", CLIENTS],
+        }
+        for load, flags in loads.items():
+            calm, times = partial(rig.bench, server.address, "p99_ms", *flags), []
+
+            def disturbed(calm=calm, times=times):
+                with reloading(server, "other") as spell:
+                    p99 = calm()
+                times += spell
+                return p99
+
+            title = f"MobileNetV2's p99, {load}, while ResNet-50 is loaded again and again"
+            rig.report(title, "ms", disturbed, {"With no loads": calm})
+            print(f"  {len(times)} loads, of {statistics.median(times):.2f} s at the median")
+
+
 def against_triton(name, rig):
     if not rig.options.triton:
         print(f"{name} against Triton: not measured, for want of --triton")
@@ -225,6 +277,7 @@ MEASUREMENTS = {
     "overload": overload,
     "deadlines": deadlines,
     "idle": idle,
+    "reloads": reloads,
     "triton-lenet": partial(against_triton, "lenet"),
     "triton-mobilenet": partial(against_triton, "mobilenet_v2"),
 }

@@ -82,9 +82,9 @@ def test_a_model_that_cannot_fit_is_refused_with_both_numbers(serve, large, flag
 
 def test_models_share_the_budget_and_give_it_back(serve, repository):
     model = dense(3)
-    for name in "ab":
-        networks.store(repository, name, model)
+    networks.store(repository, "a", model)
     server = serve(repository, "--workers", 1, env={"SENNIT_WORKER_MEMORY": "96M"})
+    networks.store(repository, "b", model)
     x = np.ones((1, WIDTH), np.float32)
     expected = server.infer("a", x=x)
     with pytest.raises(InferenceServerException, match=r"needs 64\.0 MiB.* 32\.0 MiB free"):
