@@ -61,10 +61,12 @@ def tensors(**arrays):
 class Server:
     """`sennit serve`, ready for requests."""
 
-    def __init__(self, repository, log_file, *flags, env=None, launcher=()):
+    def __init__(
+        self, repository, log_file, *flags, env=None, launcher=(), program=(SENNIT, "serve")
+    ):
         self.repository = repository
         self.log_file = log_file
-        command = [*launcher, SENNIT, "serve", "--model-repository", repository, *map(str, flags)]
+        command = [*launcher, *program, "--model-repository", repository, *map(str, flags)]
         with log_file.open("w") as log:
             self.process = subprocess.Popen(
                 [*command, "--grpc-port", "0", "--http-port", "0", "--metrics-port", "0"],

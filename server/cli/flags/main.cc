@@ -1,10 +1,14 @@
+#include <algorithm>
 #include <cstdio>
+#include <cstdlib>
 
+#include "absl/strings/str_join.h"
 #include "absl/synchronization/mutex.h"
 #include "graph/core/status.h"
 #include "scheduler/ipc/child_process.h"
 #include "scheduler/worker/entry_points.h"
 #include "server/cli/flags/flags.h"
+#include "server/cli/triton_flags.h"
 #include "server/log.h"
 
 namespace sennit::cli {
@@ -13,6 +17,26 @@ namespace {
 constexpr int kExitFailure = 1;
 constexpr int kExitUsage = 2;
 constexpr int kExitUnavailable = 3;
+
+// The program is `tritonserver` when it is called by that name.
+void ParseAsTriton(CLI::App& app, const std::vector<std::string>& arguments) {
+  const CLI::App& serve = *app.get_subcommand("serve");
+  absl::StatusOr<TranslatedFlags> translated = TranslateTritonFlags(
+      arguments,
+      [&](const std::string& flag) { return serve.get_option_no_throw(flag) != nullptr; });
+  if (!translated.ok()) throw CLI::ValidationError(std::string(translated.status().message()));
+  // Triton listens on every interface. A flag or a variable of the user's still wins.
+  setenv("SENNIT_HOST", "0.0.0.0", /*replace=*/0);
+  app.get_subcommand("serve")->description(
+      "As `tritonserver`, it also takes Triton's flags, and listens on every interface");
+  // CLI11 takes the arguments last to first.
+  std::ranges::reverse(translated->arguments);
+  translated->arguments.emplace_back("serve");
+  app.parse(translated->arguments);
+  if (translated->ignored.empty()) return;
+  server::LogWarning("these flags of Triton's have no effect here: " +
+                     absl::StrJoin(translated->ignored, ", "));
+}
 
 int Main(int argc, char** argv) {
   CLI::App app("Sennit serves ONNX models.", "sennit");
@@ -24,7 +48,11 @@ int Main(int argc, char** argv) {
   AddClientCommands(app, chosen);
   AddLocalCommands(app, chosen);
   try {
-    app.parse(argc, argv);
+    if (std::filesystem::path(argv[0]).filename() == "tritonserver") {
+      ParseAsTriton(app, {argv + 1, argv + argc});
+    } else {
+      app.parse(argc, argv);
+    }
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kExitUsage;
   }

@@ -17,6 +17,12 @@ void BeginGroup(CLI::App& command, const std::string& heading) {
   command.option_defaults()->group(heading);
 }
 
+// A switch that turns `enabled` off.
+void AddOffFlag(CLI::App& command, const std::string& name, bool& enabled,
+                const std::string& help) {
+  command.add_flag_callback(name, [&enabled] { enabled = false; }, help);
+}
+
 void AddWorkerLimitFlags(CLI::App& command, size_t& memory, std::chrono::milliseconds& run_time) {
   AddSizeFlag(command, "--worker-memory", memory,
               "Each worker's budget, such as 512M or 2GiB (default: no limit)");
@@ -75,7 +81,7 @@ void AddEndpointFlags(CLI::App& command, const std::string& name, server::Endpoi
   AddNumberFlag(command, "--" + name + "-port", endpoint.port, "0 picks a free port", 0,
                 UINT16_MAX);
   command.add_option("--" + name + "-host", endpoint.host, "In place of --host")->type_name("HOST");
-  command.add_flag("!--no-" + name, endpoint.enabled, "Leave this port closed")->default_str("");
+  AddOffFlag(command, "--no-" + name, endpoint.enabled, "Leave this port closed");
 }
 
 void AddPortFlags(CLI::App& command, ServerOptions& options) {
@@ -99,7 +105,7 @@ void AddAccessFlags(CLI::App& command, ServerOptions& options) {
   BeginGroup(command, "Access");
   server::AccessOptions& access = options.access;
   AddTlsFlags(command, "--tls", access.tls, "clients'");
-  command.add_flag("!--no-http-tls", access.http_tls, "Use TLS for gRPC only")->default_str("");
+  AddOffFlag(command, "--no-http-tls", access.http_tls, "Use TLS for gRPC only");
   AddFileFlag(command, "--token-file", access.token_file,
               "Bearer tokens for inference, one a line");
   CLI::Option* admin_tokens = AddFileFlag(command, "--admin-token-file", access.admin_token_file,
