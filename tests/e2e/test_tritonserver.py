@@ -6,6 +6,7 @@ import subprocess
 import networks
 import numpy as np
 import pytest
+from faults import unshare
 from harness import SENNIT, TIMEOUT, wait_for
 from tritonclient.utils import InferenceServerException
 
@@ -55,8 +56,7 @@ def test_poll_mode_follows_the_folder_and_refuses_clients(tritonserver, reposito
 
 
 def test_it_listens_on_every_interface_unless_told_otherwise(serve, repository):
-    alone = ["unshare", "--user", "--map-root-user", "--net", "sh", "-c"]
-    alone += ['ip link set lo up && exec "$@"', "sh"]
+    alone = [*unshare("--net"), "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
     flags = ["--workers=1", "--http-address=127.0.0.1"]
     server = serve(repository, *flags, program=[TRITONSERVER], launcher=alone)
     assert server.address.startswith("0.0.0.0:")
