@@ -105,24 +105,50 @@ absl::StatusOr<Graph> ImportExpanded(onnx::ModelProto& model, onnx::ExternalData
   return onnx::ReadGraph(*model.mutable_graph(), opset, external_data);
 }
 
-void CollectExternalLocations(const onnx::GraphProto& graph, std::set<std::string>& locations) {
-  const auto add = [&](const onnx::TensorProto& tensor) {
+struct ExternalLocations {
+  void Add(const onnx::TensorProto& tensor) {
     if (tensor.data_location() != onnx::TensorProto::EXTERNAL) return;
-    locations.insert(onnx::ExternalLocation(tensor));
-  };
-  const auto add_sparse = [&](const onnx::SparseTensorProto& tensor) {
-    add(tensor.values());
-    add(tensor.indices());
-  };
-  for (const onnx::TensorProto& tensor : graph.initializer()) add(tensor);
-  for (const onnx::SparseTensorProto& tensor : graph.sparse_initializer()) add_sparse(tensor);
-  for (const onnx::NodeProto& node : graph.node()) {
-    for (const onnx::AttributeProto& attribute : node.attribute()) {
-      add(attribute.t());
-      add_sparse(attribute.sparse_tensor());
-      CollectExternalLocations(attribute.g(), locations);
-    }
+    found.insert(onnx::ExternalLocation(tensor));
   }
+  void Add(const onnx::SparseTensorProto& tensor) {
+    Add(tensor.values());
+    Add(tensor.indices());
+  }
+  void Add(const onnx::AttributeProto& attribute) {
+    Add(attribute.t());
+    Add(attribute.sparse_tensor());
+    Add(attribute.g());
+  }
+  void Add(const onnx::NodeProto& node) { AddAll(node.attribute()); }
+  void Add(const onnx::GraphProto& graph) {
+    AddAll(graph.initializer());
+    AddAll(graph.sparse_initializer());
+    AddAll(graph.node());
+  }
+  void Add(const onnx::FunctionProto& function) {
+    AddAll(function.attribute_proto());
+    AddAll(function.node());
+  }
+  template <typename Messages>
+  void AddAll(const Messages& messages) {
+    for (const auto& message : messages) Add(message);
+  }
+
+  std::set<std::string> found;
+};
+
+absl::StatusOr<std::vector<std::filesystem::path>> FindExternalFiles(
+    const onnx::ModelProto& model, const std::filesystem::path& path) {
+  ExternalLocations locations;
+  locations.Add(model.graph());
+  locations.AddAll(model.functions());
+  const onnx::ExternalData external_data = onnx::ExternalData::Beside(path);
+  std::set<std::filesystem::path> files;
+  for (const std::string& location : locations.found) {
+    SENNIT_ASSIGN_OR_RETURN(std::filesystem::path file, external_data.Find(location));
+    files.insert(std::move(file));
+  }
+  return std::vector(files.begin(), files.end());
 }
 
 // Refuses by their sizes on disk, before anything reads them.
@@ -138,25 +164,16 @@ absl::Status CheckFileSizes(std::span<const std::filesystem::path> files,
   return absl::OkStatus();
 }
 
-// Parses and expands the model at `path`, and returns the files of its external data.
+// Parses and expands the model at `path`, and returns all its files.
 absl::StatusOr<std::vector<std::filesystem::path>> ReadModelFile(const std::filesystem::path& path,
                                                                  const ModelLimits& limits,
                                                                  onnx::ModelProto& model) {
   SENNIT_RETURN_IF_ERROR(CheckFileSizes({&path, 1}, limits));
   SENNIT_RETURN_IF_ERROR(onnx::ParseMessageFile(path, kModelKind, model));
   SENNIT_RETURN_IF_ERROR(ExpandModel(model, limits));
-  std::set<std::string> locations;
-  CollectExternalLocations(model.graph(), locations);
-  const onnx::ExternalData external_data = onnx::ExternalData::Beside(path);
-  std::set<std::filesystem::path> external;
-  for (const std::string& location : locations) {
-    SENNIT_ASSIGN_OR_RETURN(std::filesystem::path file, external_data.Find(location));
-    external.insert(std::move(file));
-  }
-  std::vector files(external.begin(), external.end());
+  SENNIT_ASSIGN_OR_RETURN(std::vector<std::filesystem::path> files, FindExternalFiles(model, path));
   files.push_back(path);
   SENNIT_RETURN_IF_ERROR(CheckFileSizes(files, limits));
-  files.pop_back();
   return files;
 }
 
@@ -187,10 +204,17 @@ absl::StatusOr<Graph> ImportOnnxWithWeights(std::string_view bytes,
   return ImportBytes(bytes, onnx::ExternalData::InOneFile(std::move(weights)), kNoImportLimits);
 }
 
-absl::StatusOr<std::vector<std::filesystem::path>> ExternalDataFiles(
-    const std::filesystem::path& model_path, const ModelLimits& limits) {
+absl::StatusOr<std::vector<std::filesystem::path>> CheckOnnxFile(const std::filesystem::path& path,
+                                                                 const ModelLimits& limits) {
   onnx::ModelProto model;
-  return ReadModelFile(model_path, limits, model);
+  return ReadModelFile(path, limits, model);
+}
+
+absl::StatusOr<std::vector<std::filesystem::path>> ExternalDataFiles(
+    const std::filesystem::path& model_path) {
+  onnx::ModelProto model;
+  SENNIT_RETURN_IF_ERROR(onnx::ParseMessageFile(model_path, kModelKind, model));
+  return FindExternalFiles(model, model_path);
 }
 
 }  // namespace sennit

@@ -22,8 +22,11 @@ absl::StatusOr<Graph> ImportOnnx(std::string_view bytes, const std::filesystem::
 absl::StatusOr<Graph> ImportOnnxWithWeights(std::string_view bytes,
                                             std::shared_ptr<Buffer> weights);
 
-// The files that hold a model's external data, each once. Checks `limits` as importing would.
+// Checks `limits` as importing would, and returns the files of the model and its external data.
+absl::StatusOr<std::vector<std::filesystem::path>> CheckOnnxFile(const std::filesystem::path& path,
+                                                                 const ModelLimits& limits);
+// The files that hold a model's external data, each once.
 absl::StatusOr<std::vector<std::filesystem::path>> ExternalDataFiles(
-    const std::filesystem::path& model_path, const ModelLimits& limits = {});
+    const std::filesystem::path& model_path);
 
 }  // namespace sennit

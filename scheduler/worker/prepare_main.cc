@@ -48,9 +48,8 @@ absl::StatusOr<PreparedModel> PrepareAsAsked(const wire::PrepareRequest& request
   SENNIT_RETURN_IF_ERROR(LimitMemory(allowance, {&path, 1}));
   // This applies the limits, also to a model that the cache has.
   const ModelLimits limits = FromWire(request.limits());
-  SENNIT_ASSIGN_OR_RETURN(std::vector<std::filesystem::path> files,
-                          ExternalDataFiles(path, limits));
-  files.push_back(path);
+  SENNIT_ASSIGN_OR_RETURN(const std::vector<std::filesystem::path> files,
+                          CheckOnnxFile(path, limits));
   SENNIT_RETURN_IF_ERROR(LimitMemory(allowance, files));
 
   const Strings disabled(request.disabled_passes().begin(), request.disabled_passes().end());
