@@ -11,6 +11,8 @@
 #include "server/config/options.h"
 #include "server/config/support.h"
 #include "server/config/text.h"
+#include "server/model/batching.h"
+#include "server/model/ensemble_plan.h"
 #include "tests/fuzz/message_mutator.h"
 
 namespace sennit::server {
@@ -68,6 +70,12 @@ void UseConfig(const absl::StatusOr<inference::ModelConfig>& config) {
   for (const bool has_device : {false, true}) {
     ModelOptions options;
     ApplyOptions(*config, has_device, options).IgnoreError();
+    ApplyBatching(*config, options).IgnoreError();
+  }
+  if (config->has_ensemble_scheduling()) {
+    const absl::StatusOr<EnsemblePlan> plan = EnsemblePlan::Of(*config);
+    if (plan.ok()) UseWithModel(*config, plan->signature).IgnoreError();
+    return;
   }
   for (const Signature& model : kSignatures) UseWithModel(*config, model).IgnoreError();
 }

@@ -1,9 +1,12 @@
 """Writes a fuzzer's first inputs to FOLDER/seeds, and the words it tries to FOLDER/dictionary."""
 
 import argparse
+import gzip
 import io
 import itertools
+import json
 import shutil
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +16,7 @@ from node_cases import CASES, DATA, read_arrays
 from onnx import numpy_helper
 from runner import input_names
 from test_random_graphs import generate
-from tritonclient.grpc import model_config_pb2
+from tritonclient.grpc import model_config_pb2, service_pb2
 
 # As scripts/fuzz passes to libFuzzer.
 MAX_SEED_BYTES = 16384
@@ -70,7 +73,8 @@ def onnx_words():
 
 CONFIG_TENSORS = [
     "",
-    'input { name: "x" data_type: TYPE_FP32 dims: [4] } output { name: "y" dims: [4] }',
+    'input { name: "x" data_type: TYPE_FP32 dims: [4] }'
+    'output { name: "y" data_type: TYPE_FP32 dims: [4] }',
     'input { name: "x" dims: [-1, -1] } output { name: "y" dims: [-1] label_filename: "l.txt" }',
     'input { name: "x" dims: [2, 2] reshape { shape: [4] } } input { name: "mask" dims: [1] }',
     'input { name: "x" dims: [1] reshape {} } output { name: "y" dims: [1] reshape {} }',
@@ -125,7 +129,93 @@ def config_words():
     ]
 
 
+# The protocol's name, NumPy's, and the field of a gRPC message's typed contents.
+REQUEST_TYPES = [
+    ("BOOL", "?", "bool"),
+    ("INT8", "i1", "int"),
+    ("INT64", "i8", "int64"),
+    ("UINT16", "u2", "uint"),
+    ("UINT64", "u8", "uint64"),
+    ("FP16", "f2", None),
+    ("BF16", "f2", None),
+    ("FP32", "f4", "fp32"),
+    ("FP64", "f8", "fp64"),
+]
+SHARED = {"shared_memory_region": "r", "shared_memory_byte_size": 8, "shared_memory_offset": 1}
+
+
+def grpc_request(inputs, output_parameters, raw):
+    message = service_pb2.ModelInferRequest(model_name="m", id="1")
+    message.parameters["priority"].uint64_param = 1
+    message.parameters["timeout"].int64_param = 5
+    for name, datatype, shape, values, data, field in inputs:
+        tensor = message.inputs.add(name=name, datatype=datatype, shape=shape)
+        if raw or not field:
+            message.raw_input_contents.append(data)
+        else:
+            elements = (v.encode() if isinstance(v, str) else v for v in np.ravel(values).tolist())
+            getattr(tensor.contents, f"{field}_contents").extend(elements)
+    parameters = message.outputs.add(name="x").parameters
+    for key, value in output_parameters.items():
+        setattr(parameters[key], "string_param" if isinstance(value, str) else "int64_param", value)
+    return message.SerializeToString()
+
+
+def rest_request(inputs, output_parameters, raw):
+    """The JSON, and the bytes that follow it."""
+    tensors = [
+        {"name": name, "datatype": datatype, "shape": shape}
+        | ({"parameters": {"binary_data_size": len(data)}} if raw else {"data": values})
+        for name, datatype, shape, values, data, _ in inputs
+    ]
+    outputs = [{"name": "x", "parameters": output_parameters | {"binary_data": raw}}]
+    parameters = {"priority": 1, "timeout": 5, "binary_data_output": raw}
+    head = json.dumps({"id": "1", "parameters": parameters, "inputs": tensors, "outputs": outputs})
+    return head.encode(), b"".join(data for *_, data, _ in inputs if raw)
+
+
+def http_requests(head, tail):
+    start = b"POST /v2/models/m/infer HTTP/1.1\r\nHost: a\r\nAccept-Encoding: gzip;q=0.5, *\r\n"
+    start += b"Inference-Header-Content-Length: %d\r\n" % len(head)
+    for coding, compress in [
+        (b"identity", bytes),
+        (b"gzip", gzip.compress),
+        (b"deflate", zlib.compress),
+    ]:
+        body = compress(head + tail)
+        coded = start + b"Content-Encoding: %s\r\n" % coding
+        yield coded + b"Content-Length: %d\r\n\r\n%s" % (len(body), body)
+        yield coded + b"Transfer-Encoding: chunked\r\n\r\n%x\r\n%s\r\n0\r\n\r\n" % (len(body), body)
+
+
+def request_seeds():
+    def numbers(name, shape, datatype, dtype, field):
+        array = np.ones(shape, dtype)
+        return name, datatype, shape, array.tolist(), array.tobytes(), field
+
+    requests = [
+        [numbers("x", shape, *kind)] for kind in REQUEST_TYPES for shape in [[2, 2], [2, 0]]
+    ]
+    requests.append([("x", "BYTES", [2], ["a", "\u00e9"], b"\1\0\0\0a\0\0\0\0", "bytes")])
+    requests.append(
+        [numbers("x", [1, 2], "FP32", "f4", "fp32"), numbers("mask", [1], "INT64", "i8", "int64")]
+    )
+    for request in itertools.product(requests, [{}, {"classification": 2}, SHARED], [False, True]):
+        yield grpc_request(*request)
+        head, tail = rest_request(*request)
+        yield head + (b"\0" + tail if tail else b"")
+        yield from http_requests(head, tail)
+    yield from http_requests(b"", bytes(16))
+
+
+def request_words():
+    numbers = ["-1", "1e999", "-0.0", "NaN", "-Infinity", str(2**31), str(2**63 - 1), str(2**64)]
+    keys = ["sequence_id", "sequence_start", "sequence_end", "classification", *SHARED]
+    return [*numbers, *keys, "null", "true", "[]", "{}", "\\ud800", "\\u0000", "UINT8", "INT32"]
+
+
 TARGETS = {
+    "request": (request_seeds, request_words),
     "config": (config_seeds, config_words),
     "npy": (npy_seeds, npy_words),
     "onnx": (onnx_seeds, onnx_words),
