@@ -38,11 +38,12 @@ absl::StatusOr<Shape> DecodeShape(const JsonValue& tensor) {
   SENNIT_ASSIGN_OR_RETURN(const JsonValue* extents, tensor.Array("shape"));
   Shape shape;
   for (const JsonValue& extent : extents->items) {
-    if (extent.kind != JsonValue::Kind::kNumber ||
-        !absl::SimpleAtoi(std::string(extent.text), &shape.emplace_back())) {
+    const std::optional<int64_t> number = ParseJsonInteger<int64_t>(extent.text);
+    if (extent.kind != JsonValue::Kind::kNumber || !number) {
       return Invalid("'shape' must hold whole numbers, not %s",
                      DescribeJson(extent.kind, extent.text));
     }
+    shape.push_back(*number);
   }
   return shape;
 }

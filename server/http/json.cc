@@ -13,7 +13,6 @@
 #include <ranges>
 #include <utility>
 
-#include "absl/strings/numbers.h"
 #include "graph/core/status.h"
 #include "server/log.h"
 
@@ -205,8 +204,7 @@ absl::StatusOr<std::optional<bool>> JsonValue::Bool(std::string_view name) const
 absl::StatusOr<std::optional<uint64_t>> JsonValue::Count(std::string_view name) const {
   SENNIT_ASSIGN_OR_RETURN(const JsonValue* member, Member(*this, name, Kind::kNumber));
   if (member->kind == Kind::kNull) return std::optional<uint64_t>();
-  if (uint64_t count = 0; absl::SimpleAtoi(std::string(member->text), &count))
-    return std::optional(count);
+  if (const auto count = ParseJsonInteger<uint64_t>(member->text)) return count;
   return Invalid("'%s' must be a whole number and not negative, but is %s", name,
                  DescribeJson(member->kind, member->text));
 }

@@ -2,6 +2,8 @@
 // Infinity or -Infinity.
 #pragma once
 
+#include <charconv>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -66,6 +68,17 @@ class JsonDocument {
   std::unique_ptr<std::string> text_;
   JsonValue root_;
 };
+
+// Nothing unless the number `text` is whole and fits `T`.
+template <std::integral T>
+std::optional<T> ParseJsonInteger(std::string_view text) {
+  T value{};
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  // Such as 3.0, from a language that has only floats at hand.
+  const std::string_view fraction(end, text.end());
+  const bool whole = fraction.find_first_not_of(".0") == std::string_view::npos;
+  return error == std::errc() && whole ? std::optional(value) : std::nullopt;
+}
 
 // "a string", "null", or a number as it was written: for a message about a wrong value.
 std::string DescribeJson(JsonValue::Kind kind, std::string_view text);

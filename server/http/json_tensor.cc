@@ -18,18 +18,8 @@
 namespace sennit::server {
 namespace {
 
-template <std::integral T>
-std::optional<T> ParseNumber(std::string_view text) {
-  T value{};
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
-  // Such as 3.0, from a language that has only floats at hand.
-  const std::string_view fraction(end, text.end());
-  const bool whole = fraction.find_first_not_of(".0") == std::string_view::npos;
-  return error == std::errc() && whole ? std::optional(value) : std::nullopt;
-}
-
 template <std::floating_point T>
-std::optional<T> ParseNumber(std::string_view text) {
+std::optional<T> ParseFloat(std::string_view text) {
   T value{};
   const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
   if (end != text.end()) return std::nullopt;
@@ -45,8 +35,10 @@ std::optional<T> ParseElement(JsonValue::Kind kind, std::string_view text) {
     if (kind == JsonValue::Kind::kBool) return text == "true";
     const std::optional<uint8_t> number = ParseElement<uint8_t>(kind, text);
     return number && *number <= 1 ? std::optional(*number == 1) : std::nullopt;
-  } else if constexpr (std::is_arithmetic_v<T>) {
-    return kind == JsonValue::Kind::kNumber ? ParseNumber<T>(text) : std::nullopt;
+  } else if constexpr (std::is_integral_v<T>) {
+    return kind == JsonValue::Kind::kNumber ? ParseJsonInteger<T>(text) : std::nullopt;
+  } else if constexpr (std::is_floating_point_v<T>) {
+    return kind == JsonValue::Kind::kNumber ? ParseFloat<T>(text) : std::nullopt;
   } else {
     const std::optional<float> wide = ParseElement<float>(kind, text);
     if (!wide) return std::nullopt;

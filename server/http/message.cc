@@ -1,7 +1,7 @@
 #include "server/http/message.h"
 
 #include "absl/strings/str_replace.h"
-#include "server/log.h"
+#include "server/protocol/wire.h"
 
 namespace sennit::server {
 
@@ -11,9 +11,7 @@ std::string_view HttpRequest::header(std::string_view name) const {
 }
 
 HttpResponse ErrorResponse(int status, std::string_view message) {
-  constexpr size_t kMaxBytes = 2000;
-  std::string text = Printable(message.substr(0, kMaxBytes));
-  if (message.size() > kMaxBytes) text += "...";
+  std::string text = WireMessage(absl::UnknownError(std::string(message)));
   absl::StrReplaceAll({{"\\", "\\\\"}, {"\"", "\\\""}}, &text);
   return {.status = status, .body = R"({"error":")" + text + R"("})"};
 }

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "absl/strings/escaping.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
 #include "graph/core/status.h"
 #include "server/http/openapi.h"
@@ -95,7 +94,7 @@ Answer RepositoryIndex(const Control& control, const PathValues&, const JsonValu
 absl::Status ReadParameter(const JsonValue& value, inference::ModelRepositoryParameter& parameter) {
   const absl::string_view text(value.text.data(), value.text.size());
   const bool is_string = value.kind == JsonValue::Kind::kString;
-  int64_t number = 0;
+  const std::optional<int64_t> number = ParseJsonInteger<int64_t>(value.text);
   if (value.key.starts_with("file:")) {
     if (is_string && absl::Base64Unescape(text, parameter.mutable_bytes_param())) {
       return absl::OkStatus();
@@ -106,8 +105,8 @@ absl::Status ReadParameter(const JsonValue& value, inference::ModelRepositoryPar
     parameter.set_string_param(std::string(text));
   } else if (value.kind == JsonValue::Kind::kBool) {
     parameter.set_bool_param(text == "true");
-  } else if (value.kind == JsonValue::Kind::kNumber && absl::SimpleAtoi(text, &number)) {
-    parameter.set_int64_param(number);
+  } else if (value.kind == JsonValue::Kind::kNumber && number) {
+    parameter.set_int64_param(*number);
   } else {
     return Invalid("the parameter '%s' must be %s, not %s", value.key,
                    value.key == "config" ? "a string that holds JSON"

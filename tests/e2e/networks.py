@@ -48,6 +48,13 @@ def echo_every_type():
     )
 
 
+def extremes(name):
+    if name == "bool":
+        return np.array([False, True])
+    limits = np.finfo(name) if "float" in name else np.iinfo(name)
+    return np.array([limits.min, limits.max], dtype=name)
+
+
 def unknown_operator():
     node = helper.make_node("Frobnicate", ["x"], ["y"], name="mystery")
     return model([node], [port("x", [4])], [port("y", [4])])

@@ -128,9 +128,10 @@ def test_stopping_answers_accepted_requests(serve, convnet, stop):
     assert not Path(f"/proc/{worker}").exists()
 
 
-@pytest.mark.parametrize("flag", ["--grpc-port", "--metrics-port"])
+@pytest.mark.parametrize("flag", ["--grpc-port", "--http-port", "--metrics-port"])
 def test_taken_port_is_an_error(server, repository, flag):
-    url = f"//{server.address}" if flag == "--grpc-port" else server.metrics_url
+    urls = {"--grpc-port": f"//{server.address}", "--http-port": f"//{server.http_address}"}
+    url = urls.get(flag, server.metrics_url)
     ports = {"--grpc-port": 0, "--http-port": 0, "--metrics-port": 0, flag: urlsplit(url).port}
     flags = [f"{name}={port}" for name, port in ports.items()]
     result = sennit("serve", "--model-repository", repository, *flags, status=1)

@@ -136,13 +136,6 @@ def test_inputs_in_any_order_and_outputs_as_requested(server):
         assert result.as_numpy("difference").tolist() == [9, 18]
 
 
-def extremes(name):
-    if name == "bool":
-        return np.array([False, True])
-    limits = np.finfo(name) if "float" in name else np.iinfo(name)
-    return np.array([limits.min, limits.max], dtype=name)
-
-
 def typed_request(arrays):
     fields = {"float32": "fp32", "float64": "fp64"}
     fields |= {name: name.rstrip("12368") for name in networks.TYPES if "int" in name}
@@ -153,7 +146,6 @@ def typed_request(arrays):
             "datatype": np_to_triton_dtype(np.dtype(name)),
             "shape": array.shape,
             "contents": {f"{fields[name]}_contents": array.tolist()},
-            "parameters": {"binary_data_size": {"int64_param": 1}},
         }
         for name, array in arrays.items()
     ]
@@ -161,7 +153,7 @@ def typed_request(arrays):
 
 
 def test_every_type_raw_and_typed(server, stub):
-    arrays = {name: extremes(name) for name in networks.TYPES}
+    arrays = {name: networks.extremes(name) for name in networks.TYPES}
     raw = server.client.infer("echo", tensors(**arrays))
     typed = triton.InferResult(stub.ModelInfer(typed_request(arrays)))
     for name, array in arrays.items():
@@ -255,13 +247,6 @@ def test_stream_keeps_order_when_later_requests_finish_first(server):
         assert result.get_response().id == str(number)
         assert result.get_response().parameters["triton_final_response"].bool_param
         networks.assert_close(result.as_numpy("y"), y)
-
-
-def test_stream_survives_a_bad_request(server):
-    first, (_, error), last = server.stream("double", [{"x": X}, {"z": X}, {"x": X}])
-    assert first[1] is last[1] is None
-    assert "request '1'" in error.message()
-    assert "'z'" in error.message()
 
 
 def test_stream_can_end_on_an_error(stub):

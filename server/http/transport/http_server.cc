@@ -71,7 +71,7 @@ class HttpServer::Listener {
     if (!error) acceptor_.listen(tcp::acceptor::max_listen_connections, error);
     if (!error) port_ = acceptor_.local_endpoint(error).port();
     if (error) {
-      return Error(absl::StatusCode::kUnavailable,
+      return Error(absl::StatusCode::kFailedPrecondition,
                    "cannot listen on port %d of %s: %s; check --host and %s", options.port,
                    options.host, error.message(), options.port_flag);
     }
