@@ -2,29 +2,32 @@
 #include <memory>
 
 #include "client/client.h"
-#include "graph/core/status.h"
 #include "server/cli/bench.h"
+#include "server/cli/connect.h"
 #include "server/cli/flags/flags.h"
 
 namespace sennit::cli {
 namespace {
 
-// Adds --server, and connects before `action`.
+// Adds the flags that reach a server, and connects before `action`. Only --server has a variable:
+// in a container, SENNIT_TLS_CERT and its like name the server's own files.
 void OnChosenWithClient(CLI::App& command, Action& chosen,
                         std::function<absl::Status(const Client&)> action) {
-  const auto address = std::make_shared<std::string>("127.0.0.1:8001");
-  command.add_option("--server", *address, "The server's gRPC address")
+  const auto contact = std::make_shared<ServerContact>();
+  const auto add_file = [&](const char* name, std::filesystem::path& file, const char* help) {
+    command.add_option(name, file, help)->type_name("FILE");
+  };
+  command.add_option("--server", contact->address, "The server's gRPC address")
       ->capture_default_str()
       ->type_name("HOST:PORT")
       ->envname("SENNIT_SERVER");
-  OnChosen(command, chosen, [address, action = std::move(action)] {
-    const absl::StatusOr<Client> client = Client::Connect(*address);
-    if (client.ok()) return action(*client);
-    if (!absl::IsUnavailable(client.status())) return client.status();
-    return Error(client.status().code(),
-                 "%s; start one with `sennit serve`, or name another with --server HOST:PORT",
-                 client.status().message());
-  });
+  command.add_flag("--tls", contact->tls, "Use TLS, trusting the system's authorities");
+  add_file("--tls-ca", contact->tls_files.authority, "Use TLS, trusting this authority");
+  add_file("--tls-cert", contact->tls_files.certificate, "This client's, for mutual TLS");
+  add_file("--tls-key", contact->tls_files.key, "The key of --tls-cert");
+  add_file("--token-file", contact->token_file, "Holds the token to send (default: $SENNIT_TOKEN)");
+  OnChosen(command, chosen,
+           [contact, action = std::move(action)] { return WithClient(*contact, action); });
 }
 
 void AddDeploy(CLI::App& app, Action& chosen) {
