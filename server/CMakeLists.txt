@@ -10,8 +10,8 @@ add_library(sennit_server STATIC ${sources})
 target_compile_definitions(sennit_server PUBLIC SENNIT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(sennit_server
   PUBLIC sennit_scheduler sennit_model_config_proto
-  PRIVATE sennit_inference_grpc sennit_management_grpc sennit_health_grpc
-          gRPC::grpc++_reflection prometheus-cpp::core spdlog::spdlog
+  PRIVATE sennit_inference_proto sennit_management_proto sennit_health_proto
+          sennit_reflection_proto gRPC::grpc++ prometheus-cpp::core spdlog::spdlog
           Boost::headers OpenSSL::SSL ZLIB::ZLIB)
 
 add_subdirectory(cli)

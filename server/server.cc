@@ -127,9 +127,11 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(ServerOptions options, Giv
   parts->request_path =
       std::make_unique<RequestPath>(repository, scheduler, *parts->regions, options.limits);
 
-  SENNIT_ASSIGN_OR_RETURN(
-      parts->grpc, GrpcEndpoint::Start(HostPort(options.grpc.host, options.grpc.port), repository,
-                                       *parts->control, *parts->request_path, scheduler));
+  SENNIT_ASSIGN_OR_RETURN(parts->grpc, GrpcEndpoint::Start(options, *parts->access,
+                                                           {.path = *parts->request_path,
+                                                            .control = *parts->control,
+                                                            .repository = repository,
+                                                            .scheduler = scheduler}));
   LogInfo("listening for gRPC on " + HostPort(options.grpc.host, parts->grpc->port()));
   if (options.http.enabled) {
     parts->rest_service = std::make_unique<RestService>(

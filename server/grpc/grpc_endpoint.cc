@@ -1,8 +1,6 @@
 #include "server/grpc/grpc_endpoint.h"
 
-#include <grpc/support/log.h>
-#include <grpcpp/ext/proto_server_reflection_plugin.h>
-#include <grpcpp/security/server_credentials.h>
+#include <grpcpp/resource_quota.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
 
@@ -11,67 +9,98 @@
 
 #include "graph/core/status.h"
 #include "scheduler/cores.h"
+#include "scheduler/transport/tls_credentials.h"
+#include "server/grpc/connections.h"
 #include "server/grpc/health_service.h"
-#include "server/grpc/services.h"
+#include "server/grpc/methods.h"
 #include "server/library_log.h"
 
 namespace sennit::server {
 namespace {
 
 constexpr std::chrono::seconds kDeliveryGrace{5};
+// Clients hold further calls back until one ends.
+constexpr int kMostCallsPerConnection = 4096;
 
 // At least two, so that parsing one large request holds up no other.
-int CallThreads() { return std::clamp(AvailableCores() / 2, 2, 16); }
+int ReactionThreads() { return std::clamp(AvailableCores() / 2, 2, 16); }
+
+void ApplyLimits(const Limits& limits, grpc::ServerBuilder& builder) {
+  // `ParseMessage` does both, and names the flags.
+  builder.SetMaxReceiveMessageSize(-1);
+  builder.AddChannelArgument(GRPC_ARG_ENABLE_PER_MESSAGE_DECOMPRESSION, 0);
+  // gRPC shows a message's size to nobody, its own check included, until all of it has come. This
+  // bounds what it holds of all unfinished messages: beyond it, gRPC cancels calls.
+  builder.SetResourceQuota(
+      grpc::ResourceQuota().Resize((size_t{1} << 30) + (4 * limits.message_bytes)));
+  builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMostCallsPerConnection);
+  builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS,
+                             static_cast<int>(std::min<int64_t>(limits.client_timeout.count(),
+                                                                std::numeric_limits<int>::max())));
+  // By default a client that pings more often than every five minutes is disconnected.
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
+}
 
 }  // namespace
 
-GrpcEndpoint::GrpcEndpoint() : health_(std::make_unique<HealthService>()) {}
+// Each part may use those above it.
+struct GrpcEndpoint::Parts {
+  explicit Parts(const Access& access) : methods(access) {}
+
+  std::stop_source shutdown;
+  HealthService health;
+  Methods methods;
+  std::unique_ptr<Connections> connections;
+  std::unique_ptr<CallQueue> calls;
+  std::unique_ptr<grpc::Server> server;
+  std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> acceptor;
+};
+
+absl::StatusOr<std::unique_ptr<GrpcEndpoint>> GrpcEndpoint::Start(const ServerOptions& options,
+                                                                  const Access& access,
+                                                                  const ServiceBacking& backing) {
+  ForwardLibraryLogs();
+  SENNIT_ASSIGN_OR_RETURN(const auto credentials, ServerCredentialsFrom(options.access.tls));
+  auto parts = std::make_unique<Parts>(access);
+  SENNIT_ASSIGN_OR_RETURN(parts->connections, Connections::Listen(options.grpc, options.limits));
+  Methods& methods = parts->methods;
+  AddInferenceService(methods, backing, parts->shutdown.get_token());
+  AddManagementService(methods, backing);
+  AddReflectionService(methods);
+  parts->health.AddTo(methods);
+
+  grpc::ServerBuilder builder;
+  ApplyLimits(options.limits, builder);
+  parts->calls = std::make_unique<CallQueue>(builder, *parts->connections, options.limits);
+  parts->acceptor = builder.experimental().AddExternalConnectionAcceptor(
+      grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD, credentials);
+  parts->server = builder.BuildAndStart();
+  if (!parts->server) return absl::InternalError("gRPC cannot start");
+  parts->calls->Start(ReactionThreads(),
+                      [&methods](const std::shared_ptr<Call>& call) { methods.Dispatch(call); });
+  parts->connections->StartAccepting([acceptor = parts->acceptor.get()](int socket) {
+    grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters connection;
+    connection.fd = socket;
+    acceptor->HandleNewConnection(&connection);
+  });
+  return std::unique_ptr<GrpcEndpoint>(new GrpcEndpoint(std::move(parts)));
+}
+
+GrpcEndpoint::GrpcEndpoint(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
 
 GrpcEndpoint::~GrpcEndpoint() {
-  if (!server_) return;
-  server_->Shutdown(std::chrono::system_clock::now() + kDeliveryGrace);
-  calls_->Stop();
+  parts_->connections->StopAccepting();
+  parts_->server->Shutdown(std::chrono::system_clock::now() + kDeliveryGrace);
+  parts_->calls->Stop();
 }
 
-absl::StatusOr<std::unique_ptr<GrpcEndpoint>> GrpcEndpoint::Start(const std::string& address,
-                                                                  Repository& repository,
-                                                                  const Control& control,
-                                                                  const RequestPath& path,
-                                                                  const Scheduler& scheduler) {
-  grpc::reflection::InitProtoReflectionServerBuilderPlugin();
-  grpc::ServerBuilder builder;
-  std::unique_ptr<GrpcEndpoint> endpoint(new GrpcEndpoint());
-  endpoint->calls_ = std::make_unique<CallQueue>(builder.AddCompletionQueue());
-  endpoint->services_.push_back(
-      MakeInferenceService(control, path, endpoint->shutdown_.get_token(), *endpoint->calls_));
-  endpoint->services_.push_back(MakeManagementService(repository, scheduler));
+int GrpcEndpoint::port() const { return parts_->connections->port(); }
 
-  builder.AddListeningPort(address, grpc::InsecureServerCredentials(), &endpoint->port_);
-  // By default a second server would share the port, and get half of the connections.
-  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
-  builder.SetMaxReceiveMessageSize(std::numeric_limits<int32_t>::max());
-  for (const auto& service : endpoint->services_) builder.RegisterService(service.get());
-  builder.RegisterService(endpoint->health_.get());
-  // gRPC's own account of a taken port is a screenful that buries ours.
-  gpr_set_log_function([](gpr_log_func_args* /*line*/) {});
-  endpoint->server_ = builder.BuildAndStart();
-  if (!endpoint->server_) endpoint->calls_.reset();
-  ForwardLibraryLogs();
-  if (!endpoint->server_) {
-    return Error(
-        absl::StatusCode::kFailedPrecondition,
-        "cannot listen for gRPC on %s; choose a free --grpc-port, and a --host of this machine",
-        address);
-  }
-  endpoint->calls_->Start(CallThreads());
-  return endpoint;
-}
-
-void GrpcEndpoint::ReportHealth(bool serving) { health_->SetServing(serving); }
+void GrpcEndpoint::ReportHealth(bool serving) { parts_->health.SetServing(serving); }
 
 void GrpcEndpoint::BeginShutdown() {
-  health_->Close();
-  shutdown_.request_stop();
+  parts_->health.Close();
+  parts_->shutdown.request_stop();
 }
 
 }  // namespace sennit::server

@@ -1,53 +1,37 @@
 // The gRPC port: inference, management, health and reflection.
 #pragma once
 
-#include <chrono>
 #include <memory>
-#include <stop_token>
-#include <string>
-#include <vector>
 
-#include "server/inference/request_path.h"
-#include "server/repository/repository.h"
-
-namespace grpc {
-class Server;
-class Service;
-}  // namespace grpc
+#include "absl/status/statusor.h"
+#include "server/grpc/services.h"
+#include "server/options.h"
 
 namespace sennit::server {
 
-class CallQueue;
-class Control;
-class HealthService;
+class Access;
 
 class GrpcEndpoint {
  public:
-  // `address` is "host:port". Health is NOT_SERVING until `ReportHealth`. The other arguments
-  // must outlive the endpoint.
-  static absl::StatusOr<std::unique_ptr<GrpcEndpoint>> Start(const std::string& address,
-                                                             Repository& repository,
-                                                             const Control& control,
-                                                             const RequestPath& path,
-                                                             const Scheduler& scheduler);
+  // Health is NOT_SERVING until `ReportHealth`. `access` and the backing must outlive the endpoint.
+  static absl::StatusOr<std::unique_ptr<GrpcEndpoint>> Start(const ServerOptions& options,
+                                                             const Access& access,
+                                                             const ServiceBacking& backing);
   // Gives replies a few seconds to reach their clients, and then cancels the calls that remain.
   ~GrpcEndpoint();
 
-  int port() const { return port_; }
+  int port() const;
 
   void ReportHealth(bool serving);
   // Health is NOT_SERVING for good, and streams end once they have answered what they have read.
   void BeginShutdown();
 
  private:
-  GrpcEndpoint();
+  struct Parts;
 
-  std::stop_source shutdown_;
-  std::vector<std::unique_ptr<grpc::Service>> services_;
-  std::unique_ptr<HealthService> health_;
-  std::unique_ptr<CallQueue> calls_;
-  std::unique_ptr<grpc::Server> server_;
-  int port_ = 0;
+  explicit GrpcEndpoint(std::unique_ptr<Parts> parts);
+
+  const std::unique_ptr<Parts> parts_;
 };
 
 }  // namespace sennit::server

@@ -1,12 +1,7 @@
 #include "server/grpc/health_service.h"
 
-#include <chrono>
-
 namespace sennit::server {
 namespace {
-
-// How long a watcher's thread may outlast its client.
-constexpr std::chrono::seconds kWatcherPatrol{1};
 
 bool IsKnownService(const HealthService::Query& query) {
   return query.service().empty() || query.service() == "inference.GRPCInferenceService";
@@ -22,42 +17,61 @@ HealthService::Report HealthAfter(uint64_t changes, const HealthService::Query& 
 
 }  // namespace
 
+void HealthService::AddTo(Methods& methods) {
+  methods.AddUnary("grpc.health.v1.Health/Check", kAnyone, this, &HealthService::Check);
+  methods.Add("grpc.health.v1.Health/Watch", kAnyone,
+              [this](const std::shared_ptr<Call>& call) { Watch(call); });
+}
+
 void HealthService::SetServing(bool serving) {
   const std::lock_guard lock(mutex_);
   if (closed_ || serving == (changes_ % 2 == 1)) return;
   ++changes_;
-  changed_.notify_all();
+  for (const std::shared_ptr<Watcher>& watcher : watchers_) Update(watcher);
 }
 
 void HealthService::Close() {
   const std::lock_guard lock(mutex_);
   changes_ += changes_ % 2;
   closed_ = true;
-  changed_.notify_all();
+  for (const std::shared_ptr<Watcher>& watcher : watchers_) Update(watcher);
 }
 
-grpc::Status HealthService::Check(grpc::ServerContext* /*context*/, const Query* query,
-                                  Report* report) {
-  if (!IsKnownService(*query)) return {grpc::StatusCode::NOT_FOUND, "there is no such service"};
+absl::StatusOr<HealthService::Report> HealthService::Check(const Query& query) {
+  if (!IsKnownService(query)) return absl::NotFoundError("there is no such service");
   const std::lock_guard lock(mutex_);
-  *report = HealthAfter(changes_, *query);
-  return grpc::Status::OK;
+  return HealthAfter(changes_, query);
 }
 
-grpc::Status HealthService::Watch(grpc::ServerContext* context, const Query* query,
-                                  grpc::ServerWriter<Report>* writer) {
-  std::unique_lock lock(mutex_);
-  for (uint64_t told = changes_;; ++told) {
-    lock.unlock();
-    if (!writer->Write(HealthAfter(told, *query))) return grpc::Status::CANCELLED;
-    lock.lock();
-    const auto has_news = [&] { return told < changes_ && IsKnownService(*query); };
-    while (!changed_.wait_for(lock, kWatcherPatrol, [&] { return has_news() || closed_; })) {
-      lock.unlock();
-      if (context->IsCancelled()) return grpc::Status::CANCELLED;
-      lock.lock();
-    }
-    if (!has_news()) return {grpc::StatusCode::UNAVAILABLE, "the server is shutting down"};
+void HealthService::Watch(const std::shared_ptr<Call>& call) {
+  const auto watcher = std::make_shared<Watcher>(Watcher{.call = call});
+  call->ReadRequest(watcher->query, [this, call, watcher] {
+    const std::lock_guard lock(mutex_);
+    std::erase_if(watchers_, [](const auto& other) { return other->call.expired(); });
+    watchers_.push_back(watcher);
+    watcher->told = changes_;
+    Tell(watcher, *call);
+  });
+}
+
+void HealthService::Tell(const std::shared_ptr<Watcher>& watcher, Call& call) {
+  watcher->writing = true;
+  call.Write(HealthAfter(watcher->told, watcher->query), [this, watcher](bool ok) {
+    if (!ok) return;
+    const std::lock_guard lock(mutex_);
+    watcher->writing = false;
+    Update(watcher);
+  });
+}
+
+void HealthService::Update(const std::shared_ptr<Watcher>& watcher) {
+  const std::shared_ptr<Call> call = watcher->call.lock();
+  if (!call || watcher->writing) return;
+  if (watcher->told < changes_ && IsKnownService(watcher->query)) {
+    ++watcher->told;
+    Tell(watcher, *call);
+  } else if (closed_) {
+    call->Finish(absl::UnavailableError("the server is shutting down"));
   }
 }
 

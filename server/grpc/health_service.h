@@ -1,34 +1,47 @@
 // grpc.health.v1.Health, for the server as a whole and for its inference service.
-//
-// gRPC has one of its own, which starts the callback API's threads. They would take turns with ours
-// at reading the sockets, and hand each request over with one more wake-up.
 #pragma once
 
-#include <condition_variable>
 #include <cstdint>
+#include <memory>
 #include <mutex>
+#include <vector>
 
-#include "proto/health.grpc.pb.h"
+#include "proto/health.pb.h"
+#include "server/grpc/methods.h"
 
 namespace sennit::server {
 
 // NOT_SERVING at first. Thread-safe.
-class HealthService final : public grpc::health::v1::Health::Service {
+class HealthService {
  public:
   using Query = grpc::health::v1::HealthCheckRequest;
   using Report = grpc::health::v1::HealthCheckResponse;
+
+  void AddTo(Methods& methods);
 
   void SetServing(bool serving);
   // NOT_SERVING for good. Watchers are told so, and then their calls end.
   void Close();
 
-  grpc::Status Check(grpc::ServerContext* context, const Query* query, Report* report) override;
-  grpc::Status Watch(grpc::ServerContext* context, const Query* query,
-                     grpc::ServerWriter<Report>* writer) override;
-
  private:
+  struct Watcher {
+    // The call keeps itself alive until it ends.
+    std::weak_ptr<Call> call;
+    Query query;
+    // The count of changes that it has last been told of.
+    uint64_t told = 0;
+    bool writing = false;
+  };
+
+  absl::StatusOr<Report> Check(const Query& query);
+  void Watch(const std::shared_ptr<Call>& call);
+
+  // These need the lock.
+  void Tell(const std::shared_ptr<Watcher>& watcher, Call& call);
+  void Update(const std::shared_ptr<Watcher>& watcher);
+
   std::mutex mutex_;
-  std::condition_variable changed_;
+  std::vector<std::shared_ptr<Watcher>> watchers_;
   // Odd while serving. A count lets a watcher tell of every change, however brief.
   uint64_t changes_ = 0;
   bool closed_ = false;

@@ -1,4 +1,5 @@
 #include <deque>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -7,7 +8,7 @@
 #include "graph/core/status.h"
 #include "server/grpc/infer_calls.h"
 #include "server/grpc/infer_codec.h"
-#include "server/grpc/wire.h"
+#include "server/protocol/wire.h"
 
 namespace sennit::server {
 namespace {
@@ -17,10 +18,20 @@ constexpr size_t kWindowRequests = 64;
 constexpr size_t kWindowBytes = size_t{64} << 20;
 
 // Operations are started under the lock, which keeps any from starting after `Finish`.
-class InferStream final : public QueuedCall {
+class InferStream final : public std::enable_shared_from_this<InferStream> {
  public:
-  InferStream(QueuedInferenceService& service, const RequestPath& path, std::stop_token shutdown)
-      : service_(service), path_(path), shutdown_(std::move(shutdown)) {}
+  InferStream(std::shared_ptr<Call> call, const RequestPath& path)
+      : call_(std::move(call)),
+        path_(path),
+        error_ends_stream_(call_->header("triton_grpc_error") == "true") {}
+
+  // From here on, the operations under way keep it alive until it has finished.
+  void Start(const std::stop_token& shutdown) {
+    Update([] {});
+    on_shutdown_.emplace(shutdown, [this] {
+      Update([&] { StopReading(absl::UnavailableError("the server is shutting down")); });
+    });
+  }
 
  private:
   // A request that has been read, until its reply has been written.
@@ -31,30 +42,11 @@ class InferStream final : public QueuedCall {
     std::optional<absl::Status> result;
   };
 
-  void Await(grpc::ServerCompletionQueue* queue, void* tag) override {
-    service_.RequestModelStreamInfer(&context(), &messages_, queue, queue, tag);
-  }
-
-  void OnStart() override {
-    const auto& metadata = context().client_metadata();
-    const auto option = metadata.find("triton_grpc_error");
-    Update([&] { error_ends_stream_ = option != metadata.end() && option->second == "true"; });
-    on_shutdown_.emplace(shutdown_, [this] {
-      Update([&] { StopReading({grpc::StatusCode::UNAVAILABLE, "the server is shutting down"}); });
-    });
-  }
-
-  void OnEnd() override {
-    Update([&] { cancelled_ = true; });
-    // Nobody will read the replies that are still to come.
-    abandon_.request_stop();
-  }
-
-  void OnRead(bool ok) {
-    if (ok) Submit();
+  void OnRead(const absl::Status& status) {
+    if (status.ok()) Submit();
     Update([&] {
       reading_ = false;
-      if (!ok) StopReading(grpc::Status::OK);
+      if (!status.ok()) StopReading(absl::IsOutOfRange(status) ? absl::OkStatus() : status);
     });
   }
 
@@ -84,11 +76,11 @@ class InferStream final : public QueuedCall {
     exchange->request_bytes = request_.ByteSizeLong();
     {
       const std::lock_guard lock(mutex_);
-      if (finished_ || ending_) return;
+      if (finished_ || ending_ || cancelled_) return;
       exchanges_.push_back(exchange);
       window_bytes_ += exchange->request_bytes;
     }
-    InferMessage(path_, request_, *exchange->reply.mutable_infer_response(), abandon_.get_token(),
+    InferMessage(path_, request_, *exchange->reply.mutable_infer_response(), call_->ended(),
                  std::nullopt,
                  [this, hold = shared_from_this(), exchange](const absl::Status& status) {
                    CompleteReply(status, exchange->reply);
@@ -96,7 +88,7 @@ class InferStream final : public QueuedCall {
                  });
   }
 
-  void StopReading(const grpc::Status& ending) {
+  void StopReading(const absl::Status& ending) {
     if (!ending_) ending_ = ending;
   }
 
@@ -108,36 +100,34 @@ class InferStream final : public QueuedCall {
     if (finished_ || reading_ || ending_ || cancelled_) return;
     if (exchanges_.size() < kWindowRequests && window_bytes_ < kWindowBytes) {
       reading_ = true;
-      messages_.Read(&request_, Then([this](bool ok) { OnRead(ok); }));
+      call_->Read(request_, Call::Patience::kUnlimited,
+                  std::bind_front(&InferStream::OnRead, shared_from_this()));
     }
   }
 
   void WriteOrFinish() {
     if (cancelled_) {
-      End(grpc::Status::CANCELLED);
+      End(absl::CancelledError());
     } else if (exchanges_.empty()) {
       if (ending_) End(*ending_);
     } else if (const Exchange& next = *exchanges_.front(); next.result) {
       if (error_ends_stream_ && !next.result->ok()) {
-        End(ToGrpc(*next.result));
+        End(*next.result);
       } else {
         writing_ = true;
-        messages_.Write(next.reply, Then([this](bool ok) { OnWritten(ok); }));
+        call_->Write(next.reply, std::bind_front(&InferStream::OnWritten, shared_from_this()));
       }
     }
   }
 
-  void End(const grpc::Status& status) {
+  void End(const absl::Status& status) {
     finished_ = true;
-    messages_.Finish(status, Then());
+    call_->Finish(status);
   }
 
-  QueuedInferenceService& service_;
+  const std::shared_ptr<Call> call_;
   const RequestPath& path_;
-  const std::stop_token shutdown_;
-  grpc::ServerAsyncReaderWriter<inference::ModelStreamInferResponse, inference::ModelInferRequest>
-      messages_{&context()};
-  std::stop_source abandon_;
+  const bool error_ends_stream_;
   // Belongs to the read in progress.
   inference::ModelInferRequest request_;
 
@@ -145,8 +135,7 @@ class InferStream final : public QueuedCall {
   std::deque<std::shared_ptr<Exchange>> exchanges_;
   size_t window_bytes_ = 0;
   // How the call will end, once no more requests are taken.
-  std::optional<grpc::Status> ending_;
-  bool error_ends_stream_ = false;
+  std::optional<absl::Status> ending_;
   bool reading_ = false;
   bool writing_ = false;
   bool cancelled_ = false;
@@ -158,9 +147,9 @@ class InferStream final : public QueuedCall {
 
 }  // namespace
 
-std::shared_ptr<QueuedCall> MakeInferStream(QueuedInferenceService& service,
-                                            const RequestPath& path, std::stop_token shutdown) {
-  return std::make_shared<InferStream>(service, path, std::move(shutdown));
+void ServeInferStream(const std::shared_ptr<Call>& call, const RequestPath& path,
+                      const std::stop_token& shutdown) {
+  std::make_shared<InferStream>(call, path)->Start(shutdown);
 }
 
 }  // namespace sennit::server

@@ -1,18 +1,19 @@
 #include <algorithm>
 
 #include "graph/core/status.h"
-#include "proto/management.grpc.pb.h"
+#include "proto/management.pb.h"
+#include "server/grpc/blocking_reader.h"
+#include "server/grpc/methods.h"
 #include "server/grpc/services.h"
-#include "server/grpc/wire.h"
 #include "server/log.h"
+#include "server/protocol/wire.h"
+#include "server/repository/repository.h"
 
 namespace sennit::server {
 namespace {
 
-using DeployReader = grpc::ServerReader<v1::DeployRequest>;
-
 // The sizes in the manifest are what tells a whole upload from an interrupted one.
-absl::Status ReceiveFiles(const v1::DeployRequest::Manifest& manifest, DeployReader& reader,
+absl::Status ReceiveFiles(const v1::DeployRequest::Manifest& manifest, BlockingReader& reader,
                           Upload& upload) {
   uint64_t announced = 0;
   for (const v1::DeployRequest::File& file : manifest.files()) {
@@ -40,10 +41,10 @@ absl::Status ReceiveFiles(const v1::DeployRequest::Manifest& manifest, DeployRea
   if (!unstored.empty() || reader.Read(&message)) {
     return Invalid("the upload has more data than its manifest lists");
   }
-  return absl::OkStatus();
+  return reader.status();
 }
 
-absl::StatusOr<int64_t> ReceiveModel(Repository& repository, DeployReader& reader) {
+absl::StatusOr<int64_t> ReceiveModel(Repository& repository, BlockingReader& reader) {
   v1::DeployRequest first;
   if (!reader.Read(&first) || !first.has_manifest()) {
     return Invalid("an upload must start with its manifest");
@@ -80,69 +81,72 @@ void ExplainPartition(const PartitionInfo& info, v1::ExplainResponse::Partition&
   }
 }
 
-class ManagementService final : public v1::Management::Service {
+class ManagementService {
  public:
   ManagementService(Repository& repository, const Scheduler& scheduler)
       : repository_(repository), scheduler_(scheduler) {}
 
-  grpc::Status Deploy(grpc::ServerContext* /*context*/, DeployReader* reader,
-                      v1::DeployResponse* response) override {
-    const absl::StatusOr<int64_t> version = ReceiveModel(repository_, *reader);
-    if (version.ok()) response->set_version(*version);
-    return ToGrpc(version.status());
+  absl::StatusOr<v1::DeployResponse> Deploy(Call& call) const {
+    BlockingReader reader(call);
+    const absl::StatusOr<int64_t> version = ReceiveModel(repository_, reader);
+    SENNIT_RETURN_IF_ERROR(reader.status());
+    SENNIT_RETURN_IF_ERROR(version.status());
+    v1::DeployResponse response;
+    response.set_version(*version);
+    return response;
   }
 
-  grpc::Status ListModels(grpc::ServerContext* /*context*/,
-                          const v1::ListModelsRequest* /*request*/,
-                          v1::ListModelsResponse* response) override {
+  absl::StatusOr<v1::ListModelsResponse> ListModels(
+      const v1::ListModelsRequest& /*request*/) const {
+    v1::ListModelsResponse response;
     for (const ModelListing& listing : repository_.List()) {
-      v1::ListModelsResponse::Model& model = *response->add_models();
+      v1::ListModelsResponse::Model& model = *response.add_models();
       model.set_name(listing.name);
       model.set_version(listing.version);
       model.set_state(std::string(listing.state));
       model.set_reason(listing.reason);
     }
-    return grpc::Status::OK;
+    return response;
   }
 
-  grpc::Status DescribeModel(grpc::ServerContext* /*context*/,
-                             const v1::DescribeModelRequest* request,
-                             v1::DescribeModelResponse* response) override {
-    const auto found = repository_.Find(request->name());
-    if (!found.ok()) return ToGrpc(found.status());
+  absl::StatusOr<v1::DescribeModelResponse> DescribeModel(
+      const v1::DescribeModelRequest& request) const {
+    v1::DescribeModelResponse response;
+    const auto found = repository_.Find(request.name());
+    if (!found.ok()) return found.status();
     const ServedModel& served = **found;
-    response->set_version(served.version);
-    DescribeTensors(served.model->signature().inputs, response->mutable_inputs());
-    DescribeTensors(served.model->signature().outputs, response->mutable_outputs());
-    for (const std::string& label : served.shared_labels()) response->add_labels(label);
-    return grpc::Status::OK;
+    response.set_version(served.version);
+    DescribeTensors(served.model->signature().inputs, response.mutable_inputs());
+    DescribeTensors(served.model->signature().outputs, response.mutable_outputs());
+    for (const std::string& label : served.shared_labels()) response.add_labels(label);
+    return response;
   }
 
-  grpc::Status Explain(grpc::ServerContext* /*context*/, const v1::ExplainRequest* request,
-                       v1::ExplainResponse* response) override {
-    const auto found = repository_.Find(request->name());
-    if (!found.ok()) return ToGrpc(found.status());
+  absl::StatusOr<v1::ExplainResponse> Explain(const v1::ExplainRequest& request) const {
+    v1::ExplainResponse response;
+    const auto found = repository_.Find(request.name());
+    if (!found.ok()) return found.status();
     const ServedModel& served = **found;
-    response->set_version(served.version);
+    response.set_version(served.version);
     for (const PartitionInfo& partition : served.model->partitions()) {
-      ExplainPartition(partition, *response->add_partitions());
+      ExplainPartition(partition, *response.add_partitions());
     }
-    response->set_batching_obstacle(Printable(served.model->batching_obstacle()));
-    return grpc::Status::OK;
+    response.set_batching_obstacle(Printable(served.model->batching_obstacle()));
+    return response;
   }
 
-  grpc::Status ListWorkers(grpc::ServerContext* /*context*/,
-                           const v1::ListWorkersRequest* /*request*/,
-                           v1::ListWorkersResponse* response) override {
+  absl::StatusOr<v1::ListWorkersResponse> ListWorkers(
+      const v1::ListWorkersRequest& /*request*/) const {
+    v1::ListWorkersResponse response;
     for (const WorkerInfo& info : scheduler_.workers()) {
-      v1::ListWorkersResponse::Worker& worker = *response->add_workers();
+      v1::ListWorkersResponse::Worker& worker = *response.add_workers();
       worker.set_id(info.id);
       worker.set_pid(info.pid);
       worker.set_backend(Printable(info.backend));
       worker.set_address(info.address);
       worker.set_state(std::string(ToString(info.state)));
     }
-    return grpc::Status::OK;
+    return response;
   }
 
  private:
@@ -152,9 +156,19 @@ class ManagementService final : public v1::Management::Service {
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeManagementService(Repository& repository,
-                                                     const Scheduler& scheduler) {
-  return std::make_unique<ManagementService>(repository, scheduler);
+void AddManagementService(Methods& methods, const ServiceBacking& backing) {
+  const auto service = std::make_shared<ManagementService>(backing.repository, backing.scheduler);
+  const std::string prefix = "sennit.v1.Management/";
+  const auto add_query = [&](const char* name, auto answer) {
+    methods.AddUnary(prefix + name, Right::kInference, service, answer);
+  };
+  add_query("ListModels", &ManagementService::ListModels);
+  add_query("DescribeModel", &ManagementService::DescribeModel);
+  add_query("Explain", &ManagementService::Explain);
+  add_query("ListWorkers", &ManagementService::ListWorkers);
+  methods.AddBlocking(
+      prefix + "Deploy", Right::kAdmin,
+      [service](const std::shared_ptr<Call>& call) { ReplyOrFail(*call, service->Deploy(*call)); });
 }
 
 }  // namespace sennit::server

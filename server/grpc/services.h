@@ -1,25 +1,33 @@
-// The gRPC services. Inference runs on a `CallQueue`, and holds no thread while it waits. The other
-// calls are synchronous, because some wait for the disk or for a model to load.
+// The gRPC services. Each function adds one's methods to the table.
 #pragma once
 
-#include <grpcpp/impl/service_type.h>
-
-#include <memory>
 #include <stop_token>
 
-#include "server/grpc/call_queue.h"
-#include "server/inference/request_path.h"
-#include "server/protocol/control.h"
-#include "server/repository/repository.h"
+namespace sennit {
+class Scheduler;
+}  // namespace sennit
 
 namespace sennit::server {
 
+class Control;
+class Methods;
+class Repository;
+class RequestPath;
+
+// What the services answer from.
+struct ServiceBacking {
+  const RequestPath& path;
+  const Control& control;
+  Repository& repository;
+  const Scheduler& scheduler;
+};
+
 // inference.GRPCInferenceService. Its streams end on `shutdown`.
-std::unique_ptr<grpc::Service> MakeInferenceService(const Control& control, const RequestPath& path,
-                                                    const std::stop_token& shutdown,
-                                                    CallQueue& calls);
+void AddInferenceService(Methods& methods, const ServiceBacking& backing,
+                         const std::stop_token& shutdown);
 // sennit.v1.Management.
-std::unique_ptr<grpc::Service> MakeManagementService(Repository& repository,
-                                                     const Scheduler& scheduler);
+void AddManagementService(Methods& methods, const ServiceBacking& backing);
+// grpc.reflection.v1.ServerReflection, which describes every service in `methods`.
+void AddReflectionService(Methods& methods);
 
 }  // namespace sennit::server
