@@ -52,7 +52,7 @@ absl::StatusOr<inference::ModelMetadataResponse> Control::ModelMetadata(
   SENNIT_ASSIGN_OR_RETURN(const auto versions,
                           repository_.FindAll(request.name(), request.version()));
   for (const auto& each : versions) response.add_versions(std::to_string(each->version));
-  response.set_platform("onnx_onnxv1");
+  response.set_platform(served.config.platform());
   const Signature& signature = served.model->signature();
   for (const TensorSpec& spec : signature.inputs) DescribeTensor(spec, *response.add_inputs());
   for (const TensorSpec& spec : signature.outputs) DescribeTensor(spec, *response.add_outputs());
