@@ -98,6 +98,12 @@ bool GivesWholeShapes(const ModelConfig& config) {
          std::ranges::any_of(config.output(), has_dims);
 }
 
+// perf_analyzer cannot fill an input that has no axis but the batch.
+bool ReportsWholeShapes(const ModelConfig& config, const Signature& model) {
+  const auto is_vector = [](const TensorSpec& spec) { return spec.dims && spec.dims->size() == 1; };
+  return !DescribesTensors(config) && std::ranges::any_of(model.inputs, is_vector);
+}
+
 // Triton's image clients need to be told where the channels are.
 ModelInput::Format ImageFormat(const Shape& dims) {
   const auto channels = [](int64_t extent) { return extent == 1 || extent == 3; };
@@ -165,6 +171,10 @@ absl::StatusOr<Tensor> Carry(const Interface::Link& link, const Tensor& tensor) 
 
 }  // namespace
 
+bool DescribesTensors(const ModelConfig& config) {
+  return config.max_batch_size() > 0 || !config.input().empty() || !config.output().empty();
+}
+
 absl::StatusOr<Interface> Interface::Of(const ModelConfig& config, const Signature& model) {
   Interface result{.config = config, .max_rows = config.max_batch_size()};
   result.signature.symbols = model.symbols;
@@ -178,10 +188,9 @@ absl::StatusOr<Interface> Interface::Of(const ModelConfig& config, const Signatu
       result.max_rows > 0 ||
       (!GivesWholeShapes(config) && LeaveRoomForBatch(input_entries, result.inputs, model.inputs) &&
        LeaveRoomForBatch(output_entries, result.outputs, model.outputs));
-  if (result.batched && result.max_rows == 0) {
-    result.config.set_max_batch_size(kNominalMaxBatchSize);
-  }
-  const BatchAxis batch{.present = result.batched, .max_rows = result.max_rows};
+  const BatchAxis batch{.present = result.batched && !ReportsWholeShapes(config, model),
+                        .max_rows = result.max_rows};
+  if (batch.present && batch.max_rows == 0) result.config.set_max_batch_size(kNominalMaxBatchSize);
   SENNIT_RETURN_IF_ERROR(MatchInputs(model, batch, result));
   SENNIT_RETURN_IF_ERROR(MatchOutputs(model, batch, result));
   return result;

@@ -17,6 +17,9 @@ namespace sennit::server {
 // Reported as the `max_batch_size` of a model that takes any. Clients read 0 as no batch axis.
 inline constexpr int kNominalMaxBatchSize = 1024;
 
+// If not, clients see the model's own signature.
+bool DescribesTensors(const inference::ModelConfig& config);
+
 struct Interface {
   // Ties a tensor of `signature` to the model's.
   struct Link {

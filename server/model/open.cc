@@ -56,10 +56,6 @@ void FillInIdentity(const std::string& name, inference::ModelConfig& config) {
   }
 }
 
-bool DescribesTensors(const inference::ModelConfig& config) {
-  return config.max_batch_size() > 0 || !config.input().empty() || !config.output().empty();
-}
-
 // Puts `model` behind the inputs and outputs of its config.
 absl::StatusOr<ServedModel> Configure(const ModelSource& source, std::shared_ptr<Model> model) {
   ServedModel served{.name = source.name, .version = source.version, .model = std::move(model)};

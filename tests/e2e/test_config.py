@@ -280,6 +280,18 @@ def test_without_max_batch_size_any_batch_is_served(m, config):
     assert m.top_class("y", x=normal(2000, 4)).shape == (2000, 1)
 
 
+def test_inputs_with_no_axis_but_the_batch_are_reported_whole(m):
+    m.load(None, networks.sum_and_difference())
+    assert (m.config.max_batch_size, m.config.input[0].dims) == (0, [-1])
+
+
+def test_metadata_lists_the_served_versions(m):
+    m.load("version_policy { all { } }", DOUBLE, {"3/model.onnx": DOUBLE})
+    metadata = m.client.get_model_metadata(m.name)
+    assert (metadata.versions, metadata.platform) == (["1", "3"], "onnxruntime_onnx")
+    assert m.client.get_model_metadata(m.name, "1").versions == ["1"]
+
+
 def test_a_reported_config_loads_again_as_json(m):
     m.load(BATCHED_CLASSIFIER, classifier(), {"classes.txt": "\n".join(CLASSES)})
     config = m.config
