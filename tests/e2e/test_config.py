@@ -349,7 +349,7 @@ def test_the_model_may_have_another_name_or_be_a_folder(m):
     file.parent.mkdir()
     model = onnx.load_from_string(networks.scale(5))
     onnx.save(model, file, save_as_external_data=True, location="weights", size_threshold=0)
-    m.load("", None)
+    m.load('name: "NAME"', None)
     assert factor() == 5
 
 
