@@ -12,10 +12,16 @@ absl::StatusOr<std::shared_ptr<SharedRegion>> RegionPool::Borrow(size_t size) {
   if (!region) {
     SENNIT_ASSIGN_OR_RETURN(region, SharedRegion::Create(size));
   }
-  return Adopt(std::move(region));
+  return Lend(std::move(region));
 }
 
 std::shared_ptr<SharedRegion> RegionPool::Adopt(std::unique_ptr<SharedRegion> region) {
+  // Otherwise the pool would grow with every load, whose first outputs come in new regions.
+  if (const auto displaced = TakeIdle(region->bytes().size())) displaced->Discard();
+  return Lend(std::move(region));
+}
+
+std::shared_ptr<SharedRegion> RegionPool::Lend(std::unique_ptr<SharedRegion> region) {
   lent_bytes_ += region->bytes().size();
   return {region.release(), [pool = shared_from_this()](SharedRegion* lent) {
             pool->GiveBack(std::unique_ptr<SharedRegion>(lent));

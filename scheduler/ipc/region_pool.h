@@ -23,7 +23,7 @@ class RegionPool : public std::enable_shared_from_this<RegionPool> {
 
   // At least `size` bytes, holding garbage.
   absl::StatusOr<std::shared_ptr<SharedRegion>> Borrow(size_t size);
-  // Takes over a region and lends it out at once.
+  // Takes over a region, in place of an idle one of its size, and lends it out at once.
   std::shared_ptr<SharedRegion> Adopt(std::unique_ptr<SharedRegion> region);
 
   // `AllocateSendable` and `MakeSendable`, with regions from here.
@@ -34,6 +34,7 @@ class RegionPool : public std::enable_shared_from_this<RegionPool> {
   size_t idle_bytes() const { return idle_bytes_; }
 
  private:
+  std::shared_ptr<SharedRegion> Lend(std::unique_ptr<SharedRegion> region);
   std::unique_ptr<SharedRegion> TakeIdle(size_t capacity);
   void GiveBack(std::unique_ptr<SharedRegion> region);
 

@@ -22,7 +22,7 @@ std::set<std::string> MembersIn(const inference::ModelConfig& config) {
 // For the end of a message about a failure.
 std::string WhatStillServes(const VersionSet& versions) {
   if (versions.serving.empty()) return "";
-  return absl::StrFormat("; version %d is serving", versions.serving.rbegin()->first);
+  return absl::StrFormat(" (version %d is serving)", versions.serving.rbegin()->first);
 }
 
 // Whether `outcomes` has that version with that outcome.

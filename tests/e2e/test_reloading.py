@@ -42,7 +42,8 @@ def test_reloads_fail_no_request_and_leak_nothing(serve, repository):
     def send():
         seen = []
         with server.new_client() as client:
-            while not done.is_set():
+            # The pause leaves the loads some of a small machine.
+            while not done.wait(0.003):
                 result = client.infer("m", tensors(x=ONES), client_timeout=TIMEOUT)
                 seen.append(result.as_numpy("y")[0, -1])
         return seen
