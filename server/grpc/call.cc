@@ -14,6 +14,7 @@ namespace {
 
 // A connection that carries less is taken to stand still. Pings alone stay far below it.
 constexpr double kLeastBytesPerSecond = 1024;
+constexpr Limits kSmallMessages{.message_bytes = 64 << 10, .inflated_bytes = 64 << 10};
 
 }  // namespace
 
@@ -43,8 +44,11 @@ absl::Status Call::EndRead(bool ok, Message& message) {
     if (finished_) return absl::CancelledError("the call has ended");
   }
   if (!ok) return absl::OutOfRangeError("no more messages");
-  absl::Status parsed = ParseMessage(received_, limits_, message);
+  absl::Status parsed = ParseMessage(received_, distrusted_ ? kSmallMessages : limits_, message);
   received_.Clear();
+  if (distrusted_ && absl::IsResourceExhausted(parsed)) {
+    return Error(parsed.code(), "this method takes at most %d bytes", kSmallMessages.message_bytes);
+  }
   return parsed;
 }
 

@@ -42,6 +42,9 @@ class Call : public std::enable_shared_from_this<Call> {
   // Stops when the call is finished or cancelled, or its deadline has passed.
   std::stop_token ended() const { return ended_.get_token(); }
 
+  // Before any read: takes only small messages, so that a caller without a token costs little.
+  void Distrust() { distrusted_ = true; }
+
   // Fills `message`, which must last until then. OUT_OF_RANGE if no more will come. After any error
   // there is nothing more to read.
   void Read(Message& message, Patience patience, std::function<void(const absl::Status&)> then);
@@ -87,6 +90,7 @@ class Call : public std::enable_shared_from_this<Call> {
   grpc::GenericServerContext context_;
   grpc::GenericServerAsyncReaderWriter stream_{&context_};
   std::stop_source ended_;
+  bool distrusted_ = false;
   // Belongs to the read under way.
   grpc::ByteBuffer received_;
 

@@ -41,6 +41,7 @@ void Methods::Dispatch(const std::shared_ptr<Call>& call) const {
   } else if (found == methods_.end()) {
     call->Finish(Unsupported("this server has no method %s", call->method()));
   } else {
+    if (right == kAnyone) call->Distrust();
     found->second.handler(call);
   }
 }

@@ -96,6 +96,15 @@ def test_inflating_stops_at_the_limit(limited):
     assert (status(limited, "VmHWM") - before) << 10 < 24 * MIB
 
 
+def test_a_health_check_must_be_small(limited):
+    question = service_pb2.ModelReadyRequest(name="m" * MIB)
+    with grpc.insecure_channel(limited.address, DIRECT) as channel:
+        ask = service_pb2_grpc.GRPCInferenceServiceStub(channel).ModelReady
+        for compression in [None, grpc.Compression.Gzip]:
+            with pytest.raises(grpc.RpcError, match="at most 65536 bytes"):
+                ask(question, TIMEOUT, compression=compression)
+
+
 def test_a_call_without_a_request_is_refused(limited):
     with grpc.insecure_channel(limited.address, DIRECT) as channel:
         infer = channel.stream_unary("/inference.GRPCInferenceService/ModelInfer")
