@@ -166,8 +166,7 @@ absl::Status AppendOutputs(const Reply& reply, const ReplyFormat& format, std::s
     const auto& output = reply.outputs[i];
     AppendOutputHead(output, json);
     if (output.in_shared_memory) {
-      absl::StrAppendFormat(&json, R"(,"parameters":{"shared_memory_byte_size":%d})",
-                            output.tensor.bytes().size());
+      // Triton's C++ client takes an output with any parameters for a binary one.
     } else if (format.binary.empty() ? format.all_binary : format.binary[i]) {
       absl::StrAppendFormat(&json, R"(,"parameters":{"binary_data_size":%d})",
                             binaries.emplace_back(output.tensor.bytes()).size());

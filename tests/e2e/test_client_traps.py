@@ -91,6 +91,8 @@ def test_03_a_shared_memory_input_has_no_raw_entry(server, region, protocol):
     outputs = [module.InferRequestedOutput(name) for name in ["sum", "difference"]]
     outputs[0].set_shared_memory("r", 8, offset=8)
     result = client.infer("pair", [shared, *rest], outputs=outputs)
+    if protocol == "http":
+        assert result.get_output("sum") == {"name": "sum", "datatype": "FP32", "shape": [2]}
     assert result.as_numpy("difference").tolist() == [9, 18]
     assert shared_memory.get_contents_as_numpy(region, np.float32, [4])[2:].tolist() == [11, 22]
 
