@@ -258,7 +258,7 @@ std::vector<Route> RoutePatterns() {
        "/v2/systemsharedmemory/region/{region}/register",
        kSharedMemory,
        "register",
-       "Maps a region of shared memory",
+       "Names a part of shared memory",
        {"RegisterRequest"},
        empty,
        RegisterRegion},
