@@ -72,20 +72,22 @@ absl::StatusOr<std::unique_ptr<HttpServer>> ServeMetrics(const Endpoint& endpoin
 // Loads the stored models once there is a worker. From then on it keeps them in step with their
 // folders, and gRPC's health with them.
 absl::Status TendModels(const std::stop_token& stop, const Scheduler& scheduler,
-                        Repository& repository, Monitor& monitor, GrpcEndpoint& grpc) {
+                        Repository& repository, Monitor& monitor, GrpcEndpoint* grpc) {
   while (!scheduler.ready() && monitor.WaitForReadinessChange(stop)) {
   }
   SENNIT_RETURN_IF_ERROR(repository.LoadAtStart(stop));
   if (stop.stop_requested()) return absl::OkStatus();
   const bool ready = repository.ready();
-  grpc.ReportHealth(ready);
+  if (grpc != nullptr) grpc->ReportHealth(ready);
   LogInfo(absl::StrFormat("%s, serving %d model(s)", ready ? "ready" : "not ready",
                           repository.served().size()));
   const std::jthread polls([&] { repository.Poll(stop); });
   const std::jthread retries([&] {
     while (monitor.WaitForRemoteWorker(stop)) repository.LoadThoseShortOfWorkers(stop);
   });
-  while (monitor.WaitForReadinessChange(stop)) grpc.ReportHealth(repository.ready());
+  while (monitor.WaitForReadinessChange(stop)) {
+    if (grpc != nullptr) grpc->ReportHealth(repository.ready());
+  }
   return absl::OkStatus();
 }
 
@@ -127,12 +129,14 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(ServerOptions options, Giv
   parts->request_path =
       std::make_unique<RequestPath>(repository, scheduler, *parts->regions, options.limits);
 
-  SENNIT_ASSIGN_OR_RETURN(parts->grpc, GrpcEndpoint::Start(options, *parts->access,
-                                                           {.path = *parts->request_path,
-                                                            .control = *parts->control,
-                                                            .repository = repository,
-                                                            .scheduler = scheduler}));
-  LogInfo("listening for gRPC on " + HostPort(options.grpc.host, parts->grpc->port()));
+  if (options.grpc.enabled) {
+    SENNIT_ASSIGN_OR_RETURN(parts->grpc, GrpcEndpoint::Start(options, *parts->access,
+                                                             {.path = *parts->request_path,
+                                                              .control = *parts->control,
+                                                              .repository = repository,
+                                                              .scheduler = scheduler}));
+    LogInfo("listening for gRPC on " + HostPort(options.grpc.host, parts->grpc->port()));
+  }
   if (options.http.enabled) {
     parts->rest_service = std::make_unique<RestService>(
         *parts->request_path, *parts->control, *parts->access, options.limits.inflated_bytes);
@@ -148,7 +152,7 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(ServerOptions options, Giv
   parts->readiness =
       std::jthread([&all = *parts, give_up = std::move(give_up)](const std::stop_token& stop) {
         const absl::Status status =
-            TendModels(stop, *all.scheduler, *all.repository, all.monitor, *all.grpc);
+            TendModels(stop, *all.scheduler, *all.repository, all.monitor, all.grpc.get());
         if (!status.ok() && give_up) give_up(status);
       });
   return std::unique_ptr<Server>(new Server(std::move(parts)));
@@ -156,11 +160,11 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(ServerOptions options, Giv
 
 Server::Server(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
 
-int Server::grpc_port() const { return parts_->grpc->port(); }
+int Server::grpc_port() const { return parts_->grpc ? parts_->grpc->port() : 0; }
 
 Server::~Server() {
   parts_->readiness.request_stop();
-  parts_->grpc->BeginShutdown();
+  if (parts_->grpc) parts_->grpc->BeginShutdown();
   parts_->scheduler->Shutdown(parts_->shutdown_grace);
 }
 

@@ -20,6 +20,7 @@ class Server {
   // Refuses new requests, and answers those it accepted.
   ~Server();
 
+  // 0 if that port is closed.
   int grpc_port() const;
 
  private:

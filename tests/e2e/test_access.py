@@ -16,7 +16,7 @@ from google.protobuf.descriptor_pool import DescriptorPool
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
     ProtoReflectionDescriptorDatabase,
 )
-from harness import TIMEOUT, sennit, tensors, wait_for
+from harness import TIMEOUT, Server, sennit, tensors, wait_for
 from tritonclient.utils import InferenceServerException
 
 X = np.arange(4, dtype=np.float32).reshape(1, 4)
@@ -225,6 +225,17 @@ def test_beyond_loopback_admin_calls_wait_for_a_token_or_a_flag(serve, doubling,
             assert doubles(protocol, client, bearer("a gateway's own"))
     assert "anyone who can reach this server" in opened.log
     assert "unencrypted" in keyed.log and "unencrypted" not in closed.log
+
+
+def test_a_port_that_is_turned_off_is_not_opened(repository, tmp_path):
+    server = Server(repository, tmp_path / "log", "--workers", 1, "--no-grpc")
+    try:
+        wait_for(lambda: "ready, serving" in server.log or server.process.poll() is not None)
+        assert "REST on" in server.log and "gRPC on" not in server.log
+        server.process.terminate()
+        assert server.process.wait(TIMEOUT) == 0
+    finally:
+        server.kill()
 
 
 def grpc_over_tls(server, authority, certificate=None, key=None):
