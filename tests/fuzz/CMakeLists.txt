@@ -32,4 +32,15 @@ if(SENNIT_SERVER)
     "${server}/model/batching.cc" "${server}/model/ensemble_plan.cc"
     "${PROJECT_SOURCE_DIR}/scheduler/devices.cc"
     LIBRARIES message_mutator sennit_model_config_proto sennit_worker_proto spdlog::spdlog)
+
+  find_package(Boost 1.81 CONFIG REQUIRED)
+  find_package(ZLIB REQUIRED)
+  set(request http/compression http/infer_body http/json http/json_tensor http/message
+    http/transport/request_reader inference/admission inference/classification
+    inference/client_regions protocol/infer_message log)
+  list(TRANSFORM request REPLACE "(.+)" "${server}/\\1.cc")
+  sennit_fuzz_target(request SOURCES ${request}
+    LIBRARIES message_mutator sennit_inference_proto spdlog::spdlog Boost::headers ZLIB::ZLIB)
+  target_compile_options(request_fuzzer PRIVATE
+    $<$<BOOL:${SENNIT_FUZZ}>:-fsanitize-ignorelist=${CMAKE_CURRENT_SOURCE_DIR}/unchecked.txt>)
 endif()
