@@ -1,5 +1,6 @@
 #include "server/metrics/metrics_handler.h"
 
+#include <map>
 #include <set>
 #include <utility>
 
@@ -9,18 +10,48 @@
 namespace sennit::server {
 namespace {
 
+MetricLabels LabelsOf(const auto& model) {
+  return {{"model", model.name}, {"version", std::to_string(model.version)}};
+}
+
+void AddReadiness(const MetricLabels& labels, bool ready, Scrape& scrape) {
+  scrape.Gauge("sennit_model_ready", "1 if the model can run requests", labels, ready);
+}
+
 void AddModel(const ServedModel& served, Scrape& scrape) {
-  const MetricLabels labels = {{"model", served.name}, {"version", std::to_string(served.version)}};
+  const MetricLabels labels = LabelsOf(served);
   const Statistics::Totals totals = served.statistics->totals();
   AddTritonModelMetrics(totals, served.model->pending_requests(), labels, scrape);
-  scrape.Gauge("sennit_model_ready", "1 if the model can run requests", labels,
-               served.model->ready());
+  AddReadiness(labels, served.model->ready(), scrape);
   scrape.Distribution("sennit_request_duration_seconds", "Latency of successful requests", labels,
                       totals.latencies);
   scrape.Distribution("sennit_queue_duration_seconds", "Their time waiting for workers", labels,
                       totals.waits);
   scrape.Distribution("sennit_batch_size", "Rows in a run of the model", labels,
                       totals.batch_sizes);
+}
+
+// Returns the names of those that serve. The others get no series unless a load has failed.
+std::set<std::string> AddModels(const Repository& repository, Scrape& scrape) {
+  std::set<std::string> names;
+  std::set<std::pair<std::string, int64_t>> versions;
+  for (const auto& served : repository.served()) {
+    AddModel(*served, scrape);
+    names.insert(served->name);
+    versions.emplace(served->name, served->version);
+  }
+  std::map<std::string, uint64_t> failures;
+  for (const ModelListing& listing : repository.List()) {
+    const bool serves = versions.contains({listing.name, listing.version});
+    if (!serves && listing.load_failures == 0) continue;
+    if (!serves) AddReadiness(LabelsOf(listing), false, scrape);
+    failures[listing.name] = listing.load_failures;
+  }
+  for (const auto& [name, count] : failures) {
+    scrape.Counter("sennit_model_load_failures_total", "Failed loads of any version of the model",
+                   {{"model", name}}, count);
+  }
+  return names;
 }
 
 void AddWorker(const WorkerInfo& worker, Scrape& scrape) {
@@ -75,12 +106,7 @@ std::optional<HttpResponse> MetricsHandler::Screen(const HttpRequest& head) cons
 
 void MetricsHandler::Handle(HttpRequest /*request*/, Responder respond) {
   Scrape scrape;
-  std::set<std::string> serving;
-  for (const auto& served : repository_.served()) {
-    AddModel(*served, scrape);
-    serving.insert(served->name);
-  }
-  monitor_.KeepOnly(serving);
+  monitor_.KeepOnly(AddModels(repository_, scrape));
   for (const auto& [partition, work] : monitor_.work()) AddPartition(partition, work, scrape);
   for (const WorkerInfo& worker : scheduler_.workers()) AddWorker(worker, scrape);
   AddSharedPool(scheduler_.shared_memory(), scrape);

@@ -91,7 +91,7 @@ class Server:
 
     @property
     def http_address(self):
-        return re.search(r"REST on https?://(\S+)", self.log)[1]
+        return re.search(r'REST on https?://([^\s"]+)', self.log)[1]
 
     @cached_property
     def http(self):

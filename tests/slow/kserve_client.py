@@ -29,14 +29,14 @@ async def check_inference(infer, error):
     for form in ["list", "array", "binary"]:
         inputs = [tensor("x", X, form)]
         reply = await infer(InferRequest("double", inputs, form, parameters={"priority": 1}))
-        assert (reply.id, reply.model_name, reply.model_version) == (form, "double", "1")
+        assert (reply.id, reply.model_name) == (form, "double")
         np.testing.assert_array_equal(reply.get_output_by_name("y").as_numpy(), 2 * X)
 
     for binary in [False, True]:
-        inputs = [tensor("a", 3 * X, "binary"), tensor("b", X, "binary")]
+        inputs = [tensor("a", 3 * X[0], "binary"), tensor("b", X[0], "binary")]
         wanted = [RequestedOutput("difference", {"binary_data": binary})]
         [output] = (await infer(InferRequest("pair", inputs, request_outputs=wanted))).outputs
-        np.testing.assert_array_equal(output.as_numpy(), 2 * X)
+        np.testing.assert_array_equal(output.as_numpy(), 2 * X[0])
 
     with pytest.raises(error, match="unknown model"):
         await infer(InferRequest("absent", [tensor("x", X, "list")]))

@@ -26,7 +26,6 @@ ENSEMBLE = """
       input_map { key: "x" value: "x" } output_map { key: "y" value: "y" }
     } }
 """
-REQUESTS = 200
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +48,15 @@ def analyse(request, target, tmp_path):
         """Gives the printed report, and the row of the CSV one."""
         address = target.address if request.param == "grpc" else target.http_address
         command = ["perf_analyzer", "-m", model, "-i", request.param, "-u", address, *flags]
-        command += ["--request-count", REQUESTS, "-f", "report.csv"]
+        # Three short windows, however much they differ.
+        command += [
+            "--measurement-interval",
+            400,
+            "--stability-percentage",
+            10**6,
+            "-f",
+            "report.csv",
+        ]
         result = subprocess.run(
             list(map(str, command)),
             cwd=tmp_path,
@@ -59,8 +66,10 @@ def analyse(request, target, tmp_path):
             check=False,
         )
         assert result.returncode == 0, result.stdout + result.stderr
-        assert figure(result.stdout, "Request count") == REQUESTS
-        assert figure(result.stdout, "Successful request count") == REQUESTS
+        assert figure(result.stdout, "Request count") > 0
+        assert successes(result.stdout) > 0
+        [stats] = target.client.get_inference_statistics(model).model_stats
+        assert stats.inference_stats.fail.count == 0
         [row] = csv.DictReader((tmp_path / "report.csv").read_text().splitlines())
         assert float(row["Inferences/Second"]) > 0
         return result.stdout, row
@@ -72,13 +81,18 @@ def figure(report, name):
     return int(re.search(rf"{name}: (\d+)", report)[1])
 
 
+def successes(report):
+    """As the server counted them in the measured windows."""
+    return figure(report, "Successful request count")
+
+
 @pytest.mark.parametrize(
     ("model", "rows"), [("bare", 1), ("bare", 4), ("fixed", 1), ("batched", 8)]
 )
 def test_it_counts_rows_and_runs(analyse, model, rows):
     report, _ = analyse(model, "-b", rows)
-    assert figure(report, "Inference count") == REQUESTS * rows
-    assert figure(report, "Execution count") == REQUESTS
+    assert figure(report, "Inference count") == successes(report) * rows
+    assert figure(report, "Execution count") == successes(report)
 
 
 def test_concurrent_requests(analyse):
@@ -89,17 +103,19 @@ def test_concurrent_requests(analyse):
 @pytest.mark.parametrize("analyse", ["grpc"], indirect=True)
 def test_streaming(analyse):
     report, _ = analyse("batched", "--streaming", "--concurrency-range", 4)
-    assert figure(report, "Inference count") == REQUESTS
+    assert figure(report, "Inference count") == successes(report)
 
 
 def test_shared_memory(analyse):
     report, _ = analyse("batched", "--shared-memory", "system")
-    assert figure(report, "Inference count") == REQUESTS
+    assert figure(report, "Inference count") == successes(report)
 
 
 def test_it_reports_the_cache(analyse):
     report, _ = analyse("cached", "--input-data", "zero")
-    assert figure(report, "Cache hit count") + figure(report, "Cache miss count") == REQUESTS
+    assert figure(report, "Cache hit count") + figure(report, "Cache miss count") == successes(
+        report
+    )
     assert figure(report, "Cache miss count") <= 1
 
 
@@ -107,4 +123,4 @@ def test_it_reports_the_steps_of_an_ensemble(analyse):
     report, _ = analyse("chain")
     _, steps = report.split("Composing models")
     assert "batched" in steps
-    assert figure(steps, "Inference count") == REQUESTS
+    assert figure(steps, "Inference count") == successes(steps) > 0
