@@ -71,7 +71,7 @@ absl::Status Repository::Unload(const std::string& name, bool with_members) {
   std::set<std::string> members;
   SENNIT_RETURN_IF_ERROR(Change(name, [&](Entry& entry) {
     if (with_members) members = entry.members();
-    entry = {.load_failures = entry.load_failures};
+    entry = {};
     return absl::OkStatus();
   }));
   for (const std::string& member : members) {

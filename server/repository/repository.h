@@ -36,7 +36,7 @@ struct ModelListing {
   std::string_view state;
   // Why it does not serve, or why its last reload failed.
   std::string reason;
-  // Of all versions of the model, since the server started.
+  // Of all versions of the model, since it was last unloaded.
   uint64_t load_failures = 0;
 };
 
