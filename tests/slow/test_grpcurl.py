@@ -40,13 +40,13 @@ def test_it_checks_health(server):
 
 def test_it_infers(server):
     reply = json.loads(grpcurl(server, f"{SERVICE}/ModelInfer", send=[request()]))
-    [raw] = reply["raw_output_contents"]
+    [raw] = reply["rawOutputContents"]
     assert np.frombuffer(base64.b64decode(raw), np.float32).tolist() == [2, 4, 6, 8]
 
 
 def test_it_streams(server):
     replies = grpcurl(server, f"{SERVICE}/ModelStreamInfer", send=[request()] * 3)
-    assert replies.count("raw_output_contents") == 3
+    assert replies.count("rawOutputContents") == 3
 
 
 def test_it_shows_an_error(server):
