@@ -33,6 +33,16 @@ absl::Status CheckWouldServe(const inference::ModelConfig& config, int64_t versi
                version);
 }
 
+// A client that deploys a version knows only the usual names.
+absl::Status NameFilesAsIn(const inference::ModelConfig& config, Upload& upload) {
+  for (const auto& output : config.output()) {
+    if (output.label_filename().empty()) continue;
+    SENNIT_RETURN_IF_ERROR(upload.RenameFile(kLabelsFile, output.label_filename()));
+  }
+  if (config.default_model_filename().empty()) return absl::OkStatus();
+  return upload.RenameFile(kModelFile, config.default_model_filename());
+}
+
 }  // namespace
 
 absl::Status Repository::CheckControlMode() const {
@@ -98,9 +108,7 @@ absl::StatusOr<int64_t> Repository::AddVersion(Upload& upload) {
     SENNIT_RETURN_IF_ERROR(source.status());
     version = source->versions.empty() ? 1 : source->versions.back() + 1;
     SENNIT_RETURN_IF_ERROR(CheckWouldServe(source->config, version));
-    if (const std::string& file = source->config.default_model_filename(); !file.empty()) {
-      SENNIT_RETURN_IF_ERROR(upload.RenameFile(kModelFile, file));
-    }
+    SENNIT_RETURN_IF_ERROR(NameFilesAsIn(source->config, upload));
     source->uploaded = true;
     SENNIT_ASSIGN_OR_RETURN(auto model, Open(*source, version, upload.folder(), entry));
     SENNIT_RETURN_IF_ERROR(upload.CommitAsVersion(version));

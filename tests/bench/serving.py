@@ -7,8 +7,10 @@ median over the rounds, and a ratio is the median of the rounds' ratios, with th
 """
 
 import contextlib
+import copy
 import os
 import re
+import shutil
 import statistics
 import sys
 import threading
@@ -18,7 +20,6 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import onnx
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "e2e"))
 
@@ -197,16 +198,16 @@ def idle(rig):
 
 
 @contextlib.contextmanager
-def reloading(server, name):
-    """Loads the model again and again, and gives the list of the seconds that each load took."""
+def reloading(server, name, cache):
+    """Loads the model from scratch again and again. Gives a list of the seconds that each took."""
     stop, times = threading.Event(), []
 
     def reload():
         with server.new_client() as client:
             while not stop.is_set():
-                # A field that nothing reads, so that no cache knows the file.
-                with (server.repository / name / "1/model.onnx").open("ab") as file:
-                    file.write(onnx.ModelProto(doc_string=str(time.time())).SerializeToString())
+                for entry in cache.glob("prepared-*"):
+                    shutil.rmtree(entry)
+                (server.repository / name / "1/model.onnx").touch()
                 start = time.monotonic()
                 client.load_model(name)
                 times.append(time.monotonic() - start)
@@ -221,8 +222,11 @@ def reloading(server, name):
 
 
 def reloads(rig):
-    cache = ["--cache-dir", rig.new_folder()]
-    with rig.serve(rig.model("mobilenet_v2").read_bytes(), *cache) as server:
+    # A timing must span whole loads, which are slow while the cores are busy.
+    rig.options = copy.copy(rig.options)
+    rig.options.seconds *= 4
+    cache = rig.new_folder()
+    with rig.serve(rig.model("mobilenet_v2").read_bytes(), "--cache-dir", cache) as server:
         networks.store(server.repository, "other", rig.model("resnet50").read_bytes())
         server.client.load_model("other")
         half = goodput(rig, server.address) / 2
@@ -234,7 +238,7 @@ def reloads(rig):
             calm, times = partial(rig.bench, server.address, "p99_ms", *flags), []
 
             def disturbed(calm=calm, times=times):
-                with reloading(server, "other") as spell:
+                with reloading(server, "other", cache) as spell:
                     p99 = calm()
                 times += spell
                 return p99

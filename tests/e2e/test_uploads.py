@@ -28,7 +28,7 @@ def upload(server, model, name="m", path="1/model.onnx", config="{}"):
     server.client.load_model(name, config=config, files={f"file:{path}": model})
 
 
-def test_an_upload_replaces_the_model_and_survives_a_kill(serve, repository):
+def test_an_upload_replaces_the_model_and_survives_a_kill(serve, repository, tmp_path):
     store_versions(repository, "m", [1, 5], "version_policy { all { } }")
     server = serve(repository, *ONE_WORKER)
     with pytest.raises(InferenceServerException, match="send a config"):
@@ -51,9 +51,11 @@ def test_an_upload_replaces_the_model_and_survives_a_kill(serve, repository):
     server = serve(repository, *ONE_WORKER)
     assert (versions(server), factor(server)) == ([1], 3)
     assert server.client.get_model_config("m").config.max_batch_size == 7
-    server.cli("deploy", repository / ".replaced/m/1/5/model.onnx", "--name", "m")
+    (tmp_path / "labels").write_text("c\nd\n")
+    file = repository / ".replaced/m/1/5/model.onnx"
+    server.cli("deploy", file, "--name", "m", "--labels", tmp_path / "labels")
     assert (versions(server), factor(server)) == ([2], 5)
-    assert (repository / "m/2/net.onnx").exists()
+    assert sorted(path.name for path in (repository / "m/2").iterdir()) == ["names", "net.onnx"]
 
 
 def test_a_crash_between_the_renames_of_an_upload_is_made_good(serve, repository):
