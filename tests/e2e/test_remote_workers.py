@@ -261,7 +261,7 @@ def test_a_load_passes_over_a_worker_that_others_have_filled(serve, remote_worke
     file = networks.store(tmp_path / "second", "m", dense(1))
     serve(tmp_path / "first", *served_by(full))
     refused = serve(tmp_path / "second", *served_by(full))
-    assert re.search(r"cannot load 'm': .*52\.0 MiB", refused.log)
+    assert re.search(r"cannot load 'm' version 1: .*52\.0 MiB", refused.log)
 
     server = serve(tmp_path / "second", *served_by(full, free))
     wait_for(lambda: server.client.is_model_ready("m"))
