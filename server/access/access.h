@@ -42,8 +42,6 @@ class Access {
   // header, and it is ignored where no token is needed, since a gateway may pass on its own.
   absl::Status Check(Right right, std::string_view authorization) const;
 
-  bool exposed() const { return exposed_; }
-
  private:
   Access(bool exposed, bool open_admin);
 

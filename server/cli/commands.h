@@ -20,7 +20,7 @@ namespace sennit::cli {
 // Returns after SIGTERM or SIGINT, once accepted requests are answered.
 absl::Status Serve(server::ServerOptions options);
 // A remote worker. Returns after the same signals, once it has drained.
-absl::Status Listen(ListenerOptions options, const server::LogOptions& log);
+absl::Status Listen(ListenerOptions options);
 
 struct DeployOptions {
   std::filesystem::path file;

@@ -13,7 +13,7 @@ namespace sennit::cli {
 
 absl::Status Serve(server::ServerOptions options) {
   const StopSignals signals;
-  server::ConfigureLog(options.log.json, options.log.verbose);
+  server::ForwardLibraryLogs();
   SENNIT_ASSIGN_OR_RETURN(const auto workers_output, server::ChildOutputLog::Start());
   // Keeps freed request buffers. glibc would give them back, and fault them in for the next
   // request: a quarter of the front end's time on images. These are the most it sets by itself.

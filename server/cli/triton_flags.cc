@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <string_view>
+#include <tuple>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -187,16 +188,18 @@ class Translator {
   absl::Status TranslateTls() {
     SENNIT_ASSIGN_OR_RETURN(const bool tls, SpecialSwitch("--grpc-use-ssl"));
     SENNIT_ASSIGN_OR_RETURN(const bool mutual, SpecialSwitch("--grpc-use-ssl-mutual"));
-    if (!tls && !mutual) return absl::OkStatus();
-    std::map<std::string, std::string> files = {{"--grpc-server-cert", "--tls-cert"},
-                                                {"--grpc-server-key", "--tls-key"}};
-    if (mutual) files["--grpc-root-cert"] = "--tls-ca";
-    for (const auto& [theirs, ours] : files) {
+    for (const auto& [theirs, ours, needed] : {std::tuple{"--grpc-root-cert", "--tls-ca", mutual},
+                                               {"--grpc-server-cert", "--tls-cert", tls || mutual},
+                                               {"--grpc-server-key", "--tls-key", tls || mutual}}) {
       const std::string file = Special(theirs).value_or("");
-      if (file.empty()) return Invalid("TLS for gRPC needs %s", theirs);
-      settings_[ours] = file;
+      if (needed && file.empty()) return Invalid("TLS for gRPC needs %s", theirs);
+      if (needed) {
+        settings_[ours] = file;
+      } else if (!file.empty()) {
+        Ignore(theirs);
+      }
     }
-    Switch("--no-http-tls", true);
+    if (tls || mutual) Switch("--no-http-tls", true);
     return absl::OkStatus();
   }
 

@@ -10,9 +10,8 @@
 
 namespace sennit::cli {
 
-absl::Status Listen(ListenerOptions options, const server::LogOptions& log) {
+absl::Status Listen(ListenerOptions options) {
   const StopSignals signals;
-  server::ConfigureLog(log.json, log.verbose);
   SENNIT_ASSIGN_OR_RETURN(const auto workers_output, server::ChildOutputLog::Start());
   const std::string security = options.tls.empty() ? "without TLS" : "with mutual TLS";
   options.log = server::LogInfo;

@@ -13,7 +13,6 @@
 #include "server/grpc/connections.h"
 #include "server/grpc/health_service.h"
 #include "server/grpc/methods.h"
-#include "server/library_log.h"
 
 namespace sennit::server {
 namespace {
@@ -59,7 +58,6 @@ struct GrpcEndpoint::Parts {
 absl::StatusOr<std::unique_ptr<GrpcEndpoint>> GrpcEndpoint::Start(const ServerOptions& options,
                                                                   const Access& access,
                                                                   const ServiceBacking& backing) {
-  ForwardLibraryLogs();
   SENNIT_ASSIGN_OR_RETURN(const auto credentials, ServerCredentialsFrom(options.access.tls));
   auto parts = std::make_unique<Parts>(access);
   SENNIT_ASSIGN_OR_RETURN(parts->connections, Connections::Listen(options.grpc, options.limits));

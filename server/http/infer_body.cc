@@ -183,8 +183,7 @@ absl::Status AppendOutputs(const Reply& reply, const ReplyFormat& format, std::s
 
 }  // namespace
 
-absl::StatusOr<InferBody> DecodeInferBody(const HttpRequest& head, std::string body) {
-  InferBody decoded;
+absl::Status DecodeInferBody(const HttpRequest& head, std::string body, InferBody& decoded) {
   decoded.format.coding = ChooseCoding(head.header("accept-encoding"));
   const std::string declared(head.header("inference-header-content-length"));
   size_t json_bytes = body.size();
@@ -195,14 +194,12 @@ absl::StatusOr<InferBody> DecodeInferBody(const HttpRequest& head, std::string b
   if (!declared.empty() && json_bytes == 0) {
     decoded.is_bare = decoded.format.all_binary = true;
     decoded.request.inputs.push_back({.bytes = Keep(std::move(body), decoded)});
-  } else if (json_bytes == body.size()) {
-    SENNIT_RETURN_IF_ERROR(DecodeJson(std::move(body), {}, decoded));
-  } else {
-    std::string json = body.substr(0, json_bytes);
-    const RawBytes binary = Keep(std::move(body), decoded).subspan(json_bytes);
-    SENNIT_RETURN_IF_ERROR(DecodeJson(std::move(json), binary, decoded));
+    return absl::OkStatus();
   }
-  return decoded;
+  if (json_bytes == body.size()) return DecodeJson(std::move(body), {}, decoded);
+  std::string json = body.substr(0, json_bytes);
+  const RawBytes binary = Keep(std::move(body), decoded).subspan(json_bytes);
+  return DecodeJson(std::move(json), binary, decoded);
 }
 
 absl::Status DescribeBareInput(std::string_view name, DataType type, Shape shape, bool batched,

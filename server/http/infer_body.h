@@ -26,7 +26,7 @@ struct ReplyFormat {
 };
 
 struct InferBody {
-  // With no model, version or cancellation. It points into the members below, even after a move.
+  // Decoding leaves its model, version and cancellation alone. It points into the members below.
   Request request;
   ReplyFormat format;
   // The header length is 0, and the one input awaits `DescribeBareInput`.
@@ -36,8 +36,9 @@ struct InferBody {
   std::list<std::string> buffers;
 };
 
-// `body` has been through `Decompress`, and `head` gives only the headers.
-absl::StatusOr<InferBody> DecodeInferBody(const HttpRequest& head, std::string body);
+// Fills an empty `decoded`. After an error it has the request's id, if that could be read. `body`
+// has been through `Decompress`, and `head` gives only the headers.
+absl::Status DecodeInferBody(const HttpRequest& head, std::string body, InferBody& decoded);
 
 // Gives a bare input the name, type and shape of a model's only input. `shape` has -1 for an axis
 // of any size. One such axis takes its size from the bytes; beside it, a batch has one row. BYTES

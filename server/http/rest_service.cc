@@ -129,9 +129,12 @@ void RestService::Handle(HttpRequest request, Responder respond) {
 void RestService::Run(const RouteMatch& match, HttpRequest& request, const Responder& respond) {
   absl::StatusOr<std::string> body =
       Decompress(std::move(request.body), request.header("content-encoding"), max_inflated_bytes_);
+  const bool is_inference = match.route->kind == Route::Kind::kInfer;
   if (!body.ok()) {
-    respond(DecompressionFailure(body.status()));
-  } else if (match.route->kind == Route::Kind::kInfer) {
+    const Request unread{.model = match.path.model, .version = match.path.version};
+    respond(DecompressionFailure(is_inference ? request_path_.Refuse(unread, body.status())
+                                              : body.status()));
+  } else if (is_inference) {
     Infer(match.path, request, *std::move(body), respond);
   } else {
     respond(OrFailure(AnswerCall(control_, match, *std::move(body))));
@@ -140,20 +143,19 @@ void RestService::Run(const RouteMatch& match, HttpRequest& request, const Respo
 
 void RestService::Infer(const PathValues& path, const HttpRequest& head, std::string body,
                         const Responder& respond) {
-  absl::StatusOr<InferBody> decoded = DecodeInferBody(head, std::move(body));
-  const absl::Status status =
-      decoded.ok() && decoded->is_bare ? CompleteBareInput(path, *decoded) : decoded.status();
-  if (!status.ok()) {
-    respond(FailureResponse(
-        request_path_.Refuse({.model = path.model, .version = path.version}, status)));
-    return;
-  }
-  Request& request = decoded->request;
+  InferBody decoded;
+  Request& request = decoded.request;
   request.model = path.model;
   request.version = path.version;
   request.cancel = head.cancel;
+  absl::Status status = DecodeInferBody(head, std::move(body), decoded);
+  if (status.ok() && decoded.is_bare) status = CompleteBareInput(path, decoded);
+  if (!status.ok()) {
+    respond(FailureResponse(request_path_.Refuse(request, status)));
+    return;
+  }
   request_path_.Infer(
-      request, [this, respond, format = std::move(decoded->format)](absl::StatusOr<Reply> reply) {
+      request, [this, respond, format = std::move(decoded.format)](absl::StatusOr<Reply> reply) {
         if (!reply.ok()) {
           respond(FailureResponse(reply.status()));
         } else if (IsSmall(*reply)) {

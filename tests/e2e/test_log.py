@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import rest
 from conftest import servers
-from harness import TIMEOUT, sennit, tensors, wait_for
+from harness import TIMEOUT, Server, sennit, tensors, wait_for
 from tritonclient.utils import InferenceServerException
 
 X = tensors(x=np.ones((1, 4), np.float32))
@@ -61,10 +61,19 @@ def test_a_verbose_log_has_every_request(verbose):
 
 
 def test_rest_requests_are_logged_alike(verbose):
-    for name, status in [("x", "OK"), ("z", "INVALID_ARGUMENT")]:
-        rest.call(verbose, "/v2/models/m/infer", rest.request(name=name) | {"id": "over REST"})
+    for changes in [{}, {"name": "z"}, {"datatype": "FP33"}]:
+        rest.call(verbose, "/v2/models/m/infer", rest.request(**changes) | {"id": "over REST"})
         line = requests(verbose)[-1]
-        assert (line["request_id"], line["status"]) == ("over REST", status)
+        assert line["request_id"] == "over REST"
+        assert line["status"] == ("INVALID_ARGUMENT" if changes else "OK")
+
+
+def test_a_body_that_does_not_inflate_is_logged_and_counted(verbose):
+    failures = 'nv_inference_request_failure{model="m",version="1",reason="OTHER"}'
+    before = verbose.metrics()[failures]
+    rest.call(verbose, "/v2/models/m/infer", b"plain", {"Content-Encoding": "gzip"}).error(400)
+    assert "Content-Encoding" in requests(verbose)[-1]["error"]
+    assert verbose.metrics()[failures] == before + 1
 
 
 def test_a_callers_text_stays_text_and_short(verbose):
@@ -81,6 +90,16 @@ def test_a_workers_output_has_the_logs_format(serve, repository):
     wait_for(lambda: "a worker printed" in server.log)
     lines = map(json.loads, server.log.splitlines()[1:])
     assert any(line["level"] == "warning" and "absent.so" in line["message"] for line in lines)
+
+
+def test_grpc_keeps_to_the_format_with_its_port_closed(remote_worker, repository, tmp_path):
+    flags = ["--no-grpc", "--remote-workers", remote_worker().address, "--log-format", "json"]
+    server = Server(repository, tmp_path / "log", *flags, env={"GRPC_VERBOSITY": "debug"})
+    try:
+        wait_for(lambda: "ready, serving" in server.log or server.process.poll() is not None)
+        assert any("ready, serving" in entry["message"] for entry in entries(server))
+    finally:
+        server.kill()
 
 
 def test_a_failed_start_has_the_logs_format(tmp_path):

@@ -1,11 +1,13 @@
 """The `tritonserver` command, with flags as Triton's users write them."""
 
+import json
 import re
 import subprocess
 
 import networks
 import numpy as np
 import pytest
+from cluster import Authority
 from faults import unshare
 from harness import SENNIT, TIMEOUT, wait_for
 from tritonclient.utils import InferenceServerException
@@ -53,6 +55,27 @@ def test_poll_mode_follows_the_folder_and_refuses_clients(tritonserver, reposito
     wait_for(lambda: server.client.is_model_ready("late"))
     with pytest.raises(InferenceServerException, match="poll"):
         server.client.unload_model("m")
+
+
+def test_a_json_log_warns_in_json_of_a_certificate_that_is_not_used(tritonserver):
+    server = tritonserver("--log-format=json", "--grpc-server-cert=c", "--grpc-use-ssl=false")
+    first = json.loads(server.log.splitlines()[0])
+    assert first["message"].endswith("have no effect here: --grpc-server-cert")
+
+
+@pytest.mark.parametrize("mutual", [False, True])
+def test_tls_covers_grpc_alone(tritonserver, tmp_path, mutual):
+    authority = Authority(tmp_path / "authority")
+    certificate, key = authority.issue("server")
+    server = tritonserver(
+        *["--grpc-use-ssl=1", f"--grpc-use-ssl-mutual={mutual}", f"--grpc-server-key={key}"],
+        *[f"--grpc-server-cert={certificate}", f"--grpc-root-cert={authority.certificate}"],
+    )
+    server.cli("models", status=3)
+    server.cli("models", "--tls-ca", authority.certificate, status=3 if mutual else 0)
+    server.cli("models", *authority.flags("--tls", "client"))
+    assert server.http.is_model_ready("m")
+    assert ("no effect here: --grpc-root-cert" in server.log) != mutual
 
 
 def test_it_listens_on_every_interface_unless_told_otherwise(serve, repository):

@@ -63,7 +63,8 @@ absl::Status AnswerHttp(const HttpRequest& request) {
   SENNIT_ASSIGN_OR_RETURN(
       std::string body,
       Decompress(request.body, request.header("content-encoding"), kMaxBodyBytes));
-  SENNIT_ASSIGN_OR_RETURN(InferBody decoded, DecodeInferBody(request, std::move(body)));
+  InferBody decoded;
+  SENNIT_RETURN_IF_ERROR(DecodeInferBody(request, std::move(body), decoded));
   if (decoded.is_bare) {
     SENNIT_RETURN_IF_ERROR(DescribeBareInput("x", DataType::kFloat32, {-1, -1, 2}, true, decoded));
   }

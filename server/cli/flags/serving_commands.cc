@@ -5,6 +5,7 @@
 #include "absl/strings/numbers.h"
 #include "scheduler/devices.h"
 #include "server/cli/flags/flags.h"
+#include "server/log.h"
 
 namespace sennit::cli {
 namespace {
@@ -207,6 +208,8 @@ void AddServe(CLI::App& app, Action& chosen) {
   ReadFlagsFromEnvironment(command);
   command.callback([&command, &chosen, options] {
     CheckCombinations(command, *options);
+    // Already here, since `tritonserver` warns of flags before the server starts.
+    server::ConfigureLog(options->log.json, options->log.verbose);
     options->models.backend = TargetOfBackend(options->scheduler.backends.front());
     chosen = [options] { return Serve(*options); };
   });
@@ -230,7 +233,8 @@ void AddWorker(CLI::App& app, Action& chosen) {
     if (options->devices.numbers.size() > 1) {
       throw CLI::ValidationError("--devices", "a worker takes one device; start one for each");
     }
-    chosen = [options, log] { return Listen(*options, *log); };
+    server::ConfigureLog(log->json, log->verbose);
+    chosen = [options] { return Listen(*options); };
   });
 }
 
