@@ -11,6 +11,7 @@
 #include "server/config/support.h"
 #include "server/log.h"
 #include "server/model/batching.h"
+#include "server/model/ensemble_cache.h"
 #include "server/model/ordered.h"
 #include "server/model/reshaped.h"
 #include "server/model/warm_up.h"
@@ -105,7 +106,9 @@ absl::StatusOr<ServedModel> OpenModel(const ModelSource& source, const ModelCont
                                                   ? ServeEnsemble(source, context.find)
                                                   : ServeOnnx(source, context));
   if (config.response_cache().enable()) {
-    served.model = Cached(std::move(served.model), context.cache);
+    served.model = config.has_ensemble_scheduling()
+                       ? CachedEnsemble(served, context.find, context.cache)
+                       : Cached(std::move(served.model), context.cache);
   }
   if (config.dynamic_batching().preserve_ordering())
     served.model = Ordered(std::move(served.model));

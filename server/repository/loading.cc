@@ -195,7 +195,9 @@ absl::Status Repository::FollowSource(const Source& source, Entry& entry) const 
     SENNIT_RETURN_IF_ERROR(CheckForCycle(source.name, member));
   }
   if (source.versions.empty()) {
-    return Invalid("it has no version; put the file at %s/1/%s", source.name, kModelFile);
+    return Invalid(
+        "it has no version, which is a folder named 1, 2 and so on; put the file at %s/1/%s",
+        source.name, kModelFile);
   }
   const inference::ModelVersionPolicy& policy = source.config.version_policy();
   if (std::ranges::none_of(source.versions,
@@ -234,7 +236,10 @@ Stamp Repository::StampOf(const Source& source, int64_t version) const {
   stamp.AddFiles(source.folder / kLabelsFile);
   if (!source.config.model_warmup().empty()) stamp.AddFiles(source.folder / "warmup");
   for (const auto& output : source.config.output()) {
-    if (!output.label_filename().empty()) stamp.AddFiles(source.folder / output.label_filename());
+    // The name is not checked until the version is opened, and may be that of any folder.
+    const std::filesystem::path labels = source.folder / output.label_filename();
+    if (std::error_code error; std::filesystem::is_regular_file(labels, error))
+      stamp.AddFiles(labels);
   }
   for (const std::string& member : MembersIn(source.config)) {
     const Entry entry = EntryOf(member);

@@ -61,8 +61,8 @@ VersionSet FollowPolicy(
     if (!PolicyAdmits(policy, version)) continue;
     const bool is_stored = std::ranges::count(stored, version) > 0;
     if (is_stored) attempt(version);
-    // One that was deleted to make way for a newer one stays until that works.
-    if (is_stored || !after.failed.empty()) keep(version);
+    // One that was deleted to make way for a newer one stays until a newer one works.
+    if (is_stored || (!after.failed.empty() && after.serving.empty())) keep(version);
   }
   if (after.serving.empty()) after.serving = before.serving;
   return after;

@@ -82,6 +82,7 @@ ENSEMBLES = {
     "follower": ensemble(step("double", "x", "t"), step("changing", "t", "y")),
     "cached": ensemble(step("follower", "x", "y"), more="response_cache { enable: true }"),
     "orphan": ensemble(step("leaving", "x", "y")),
+    "cached_orphan": ensemble(step("orphan", "x", "y"), more="response_cache { enable: true }"),
     "failing": ensemble(step("patient", "x", "y"), step("lookup", "x", "z"), outputs=["y", "z"]),
 }
 REFUSED = {
@@ -256,6 +257,32 @@ def test_it_is_not_ready_while_a_member_is_unloaded(server):
     finally:
         server.client.load_model("leaving")
     np.testing.assert_array_equal(server.infer("orphan", x=X), 2 * X)
+
+
+def test_cached_answers_go_with_an_unloaded_member(server):
+    for _ in range(2):
+        np.testing.assert_array_equal(server.infer("cached_orphan", x=X), 2 * X)
+    assert statistics(server, "cached_orphan").inference_stats.cache_hit.count == 1
+    server.client.unload_model("leaving")
+    try:
+        with pytest.raises(InferenceServerException, match="leaving"):
+            server.infer("cached_orphan", x=X)
+    finally:
+        server.client.load_model("leaving")
+
+
+def test_cached_answers_go_with_a_member_though_the_ensemble_cannot_reload(server):
+    config = server.repository / "cached/config.pbtxt"
+    server.infer("cached", x=X)
+    config.write_text("half {")
+    try:
+        networks.store(server.repository, "changing", networks.scale(7))
+        server.client.load_model("changing")
+        np.testing.assert_array_equal(server.infer("cached", x=X), 14 * X)
+    finally:
+        config.write_text(ENSEMBLES["cached"])
+        networks.store(server.repository, "changing", MEMBERS["changing"])
+        server.client.load_model("cached")
 
 
 def test_an_accepted_request_takes_all_its_steps_during_shutdown(serve, repository):

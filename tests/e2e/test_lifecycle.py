@@ -1,5 +1,6 @@
 """Versions, control modes, polling and readiness."""
 
+import ctypes
 import fcntl
 import json
 import os
@@ -99,6 +100,29 @@ def test_version_policies(serve, repository):
     assert server.stored_files() == before
     server.cli("deploy", repository / "m/1/model.onnx", "--name", "all")
     assert versions(server, "all") == [1, 2, 10, 11]
+
+
+def test_a_deleted_version_goes_beside_a_broken_one(serve, repository):
+    store_versions(repository, "m", [1, 2], "version_policy { all { } }")
+    networks.store(repository, "m", BROKEN, 3)
+    server = serve(repository, *ONE_WORKER)
+    assert versions(server) == [1, 2]
+    shutil.rmtree(repository / "m/1")
+    with pytest.raises(InferenceServerException, match="version 3"):
+        server.client.load_model("m")
+    assert versions(server) == [2]
+
+
+def test_a_label_filename_that_names_an_outer_folder_is_not_walked(serve, repository, tmp_path):
+    outer = tmp_path / "outer"
+    outer.mkdir()
+    store_versions(repository, "m", [1], f'output {{ name: "y" label_filename: "{outer}" }}')
+    libc = ctypes.CDLL(None)
+    opened = 0x20  # IN_OPEN
+    with open(libc.inotify_init1(os.O_NONBLOCK), "rb", buffering=0) as events:
+        assert libc.inotify_add_watch(events.fileno(), bytes(outer), opened) >= 0
+        assert "inside the model's folder" in reasons(serve(repository, *ONE_WORKER))
+        assert events.read(4096) is None
 
 
 def test_several_repositories(serve, repository, tmp_path):
