@@ -79,7 +79,7 @@ absl::Status TendModels(const std::stop_token& stop, const Scheduler& scheduler,
   if (stop.stop_requested()) return absl::OkStatus();
   const bool ready = repository.ready();
   if (grpc != nullptr) grpc->ReportHealth(ready);
-  LogInfo(absl::StrFormat("%s, serving %d model(s)", ready ? "ready" : "not ready",
+  LogInfo(absl::StrFormat("%s, serving %d model version(s)", ready ? "ready" : "not ready",
                           repository.served().size()));
   const std::jthread polls([&] { repository.Poll(stop); });
   const std::jthread retries([&] {

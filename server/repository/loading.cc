@@ -22,7 +22,19 @@ std::set<std::string> MembersIn(const inference::ModelConfig& config) {
 // For the end of a message about a failure.
 std::string WhatStillServes(const VersionSet& versions) {
   if (versions.serving.empty()) return "";
-  return absl::StrFormat(" (version %d is serving)", versions.serving.rbegin()->first);
+  const auto& [version, newest] = *versions.serving.rbegin();
+  return newest.model->model->ready() ? absl::StrFormat(" (version %d is serving)", version) : "";
+}
+
+absl::Status ExplainNoVersion(const std::string& name) {
+  if (ParseVersion(name)) {
+    return Invalid(
+        "it has no version, and seems to be one; give --model-repository the folder that holds the "
+        "models, not one model's");
+  }
+  return Invalid(
+      "it has no version, which is a folder named 1, 2 and so on; put the file at %s/1/%s", name,
+      kModelFile);
 }
 
 // Whether `outcomes` has that version with that outcome.
@@ -194,11 +206,7 @@ absl::Status Repository::FollowSource(const Source& source, Entry& entry) const 
   for (const std::string& member : entry.last_members) {
     SENNIT_RETURN_IF_ERROR(CheckForCycle(source.name, member));
   }
-  if (source.versions.empty()) {
-    return Invalid(
-        "it has no version, which is a folder named 1, 2 and so on; put the file at %s/1/%s",
-        source.name, kModelFile);
-  }
+  if (source.versions.empty()) return ExplainNoVersion(source.name);
   const inference::ModelVersionPolicy& policy = source.config.version_policy();
   if (std::ranges::none_of(source.versions,
                            [&](int64_t version) { return PolicyAdmits(policy, version); })) {

@@ -252,6 +252,8 @@ def test_it_is_not_ready_while_a_member_is_unloaded(server):
     server.client.unload_model("leaving")
     try:
         assert not server.client.is_model_ready("orphan")
+        wait_for(lambda: "cannot load 'orphan'" in server.log)
+        assert "'leaving' is not loaded (version 1 is serving)" not in server.log
         with pytest.raises(InferenceServerException, match="leaving"):
             server.infer("orphan", x=X)
     finally:

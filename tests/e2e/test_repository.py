@@ -72,3 +72,9 @@ def test_misplaced_files_are_explained(serve, repository):
     file.rename(file.with_name("net.onnx"))
     with pytest.raises(InferenceServerException, match="give an ONNX file that name"):
         server.client.load_model("m")
+
+
+def test_one_models_folder_as_the_repository_is_explained(serve, repository):
+    networks.store(repository, "m", networks.scale(2))
+    server = serve(repository / "m", "--workers", 1)
+    assert "the folder that holds the models" in index(server)["1"].reason
