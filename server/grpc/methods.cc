@@ -9,6 +9,16 @@ constexpr int kAdminThreads = 8;
 constexpr int kQueryThreads = 2;
 constexpr int kMostWaitingCalls = 1024;
 
+absl::Status Authorize(const Access& access, Right right, const Call& call) {
+  SENNIT_RETURN_IF_ERROR(access.Check(right, call.header("authorization")));
+  // Over TLS a browser speaks HTTP/2, and any page may POST. It cannot add a token unasked.
+  if (right == Right::kAdmin && !call.header("origin").empty() && access.Check(right, "").ok()) {
+    return absl::PermissionDeniedError(
+        "a web page may not make this call while it needs no token; set --admin-token-file");
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 Methods::Methods(const Access& access)
@@ -34,8 +44,7 @@ void Methods::Dispatch(const std::shared_ptr<Call>& call) const {
   const auto found = methods_.find(call->method());
   const std::optional<Right> right =
       found == methods_.end() ? Right::kInference : found->second.right;
-  const absl::Status allowed =
-      right ? access_.Check(*right, call->header("authorization")) : absl::OkStatus();
+  const absl::Status allowed = right ? Authorize(access_, *right, *call) : absl::OkStatus();
   if (!allowed.ok()) {
     call->Finish(allowed);
   } else if (found == methods_.end()) {

@@ -97,6 +97,13 @@ def test_admin_calls_need_the_admin_token(guarded, protocol):
         client.load_model("m", headers=bearer(ADMIN))
 
 
+def test_a_web_page_makes_grpc_admin_calls_only_with_a_token(guarded, server):
+    page = {"origin": "https://page.example"}
+    assert "web page" in refusal(DENIED, server.client.load_model, "absent", headers=page)
+    assert server.client.get_model_metadata("double", headers=page).name == "double"
+    guarded.client.load_model("m", headers=page | bearer(ADMIN))
+
+
 def test_a_stream_takes_a_token(guarded):
     replies = []
     with guarded.new_client() as client:
