@@ -78,7 +78,12 @@ std::optional<Ints> ConstantTarget(const Graph& graph, ValueId source, const Nod
 std::optional<std::vector<double>> PerChannel(const Tensor& constant, size_t rank, size_t axis,
                                               int64_t channels) {
   if (!kFloatTypes.contains(constant.type()) || constant.rank() > rank) return std::nullopt;
-  if (constant.element_count() == 1) return std::vector(channels, ToVector<double>(constant)[0]);
+  if (constant.element_count() == 1) {
+    // A shape that is only declared can have any number of channels.
+    constexpr int64_t kMaxRepeats = int64_t{1} << 20;
+    if (channels > kMaxRepeats) return std::nullopt;
+    return std::vector(channels, ToVector<double>(constant)[0]);
+  }
   const size_t first_axis = rank - constant.rank();
   if (axis < first_axis || constant.shape()[axis - first_axis] != channels ||
       constant.element_count() != channels) {

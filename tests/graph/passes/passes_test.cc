@@ -151,6 +151,15 @@ TEST_F(Passes, ConvertsGemm) {
             Strings{"Gemm"});
 }
 
+TEST_F(Passes, DoesNotRepeatAScalarBiasForBillionsOfColumns) {
+  const ValueId x = Input({1, 7});
+  const ValueId wide = writer_.Input("w", DataType::kFloat32, Dims{7, int64_t{1} << 36});
+  writer_.Output("gemm", Add("Gemm", {x, wide, Weights({1})}));
+  writer_.Output("sum", Add("Add", {Add("MatMul", {x, wide}), Weights({1})}));
+  EXPECT_EQ(Optimise(graph_, reference::ReferenceEvaluator()), absl::OkStatus());
+  EXPECT_EQ(OpTypesOf(graph_), (Strings{"Gemm", "MatMul", "Add"}));
+}
+
 TEST_F(Passes, FusesOnlyARealBias) {
   const ValueId x = Input({Batch(), 4, 4});
   const auto biased = [&](const Shape& weights, const Shape& bias) {
