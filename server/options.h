@@ -57,6 +57,9 @@ struct AccessOptions {
 
 // The most that a client may ask of the front end. `ModelLimits` has the rest.
 struct Limits {
+  // What one port holds of all its clients' messages together.
+  size_t held_bytes() const { return (size_t{1} << 30) + (4 * message_bytes); }
+
   // --max-message-size. Protocol Buffers allow no more than the default.
   size_t message_bytes = (size_t{2} << 30) - 1;
   // --max-inflated-size: a compressed message, once inflated.

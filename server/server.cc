@@ -45,6 +45,7 @@ absl::StatusOr<std::unique_ptr<HttpServer>> ServeRest(const ServerOptions& optio
                          .port_flag = "--http-port",
                          .tls = tls,
                          .max_body_bytes = options.limits.message_bytes,
+                         .max_held_bytes = options.limits.held_bytes(),
                          .max_connections = static_cast<size_t>(options.limits.connections),
                          .client_timeout = options.limits.client_timeout,
                          .shutdown_grace = options.shutdown_grace,

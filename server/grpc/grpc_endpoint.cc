@@ -30,8 +30,7 @@ void ApplyLimits(const Limits& limits, grpc::ServerBuilder& builder) {
   builder.AddChannelArgument(GRPC_ARG_ENABLE_PER_MESSAGE_DECOMPRESSION, 0);
   // gRPC shows a message's size to nobody, its own check included, until all of it has come. This
   // bounds what it holds of all unfinished messages: beyond it, gRPC cancels calls.
-  builder.SetResourceQuota(
-      grpc::ResourceQuota().Resize((size_t{1} << 30) + (4 * limits.message_bytes)));
+  builder.SetResourceQuota(grpc::ResourceQuota().Resize(limits.held_bytes()));
   builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMostCallsPerConnection);
   builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS,
                              static_cast<int>(std::min<int64_t>(limits.client_timeout.count(),

@@ -4,6 +4,7 @@ import contextlib
 import gzip
 import json
 import re
+import select
 import socket
 import ssl
 import time
@@ -145,6 +146,21 @@ def test_connections_past_the_limit_are_told(limited):
 
     assert "4 connections (--max-connections)" in wait_for(fifth_answer).error(503)
     wait_for(lambda: call(limited, "/v2/health/live").status == 200)
+
+
+def test_unfinished_bodies_are_bounded_together(start):
+    server = start("--max-message-size", "64M")
+    size = 64 << 20
+    all_but_one_byte = head(INFER, f"Content-Length: {size}") + bytes(size - 1)
+    with contextlib.ExitStack() as stack:
+        # The port holds 1 GiB and four messages, which makes 20.
+        connections = [stack.enter_context(connect(server)) for _ in range(21)]
+        for connection in connections:
+            connection.sendall(all_but_one_byte)
+        refused, _, _ = select.select(connections, [], [], TIMEOUT)
+        assert "follows --max-message-size" in receive(refused[0]).error(503)
+        assert call(server, "/v2/health/live").status == 200
+    wait_for(lambda: call(server, INFER, bytes(size)).status == 400)
 
 
 def test_slow_clients_are_dropped(limited):

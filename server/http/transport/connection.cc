@@ -124,6 +124,8 @@ void Connection::Receive() {
   if (reader_->is_header_done() || ReceiveHead()) {
     if (std::optional<HttpResponse> refusal = reader_->ReadBody(unread_)) {
       Respond(*std::move(refusal), /*may_continue=*/false);
+    } else if (!Hold(reader_->request().body.size())) {
+      Respond(TooMuchHeld(), /*may_continue=*/false);
     } else if (reader_->is_done()) {
       Dispatch();
     }
@@ -148,6 +150,13 @@ bool Connection::ReceiveHead() {
   return false;
 }
 
+bool Connection::Hold(size_t bytes) {
+  const size_t before = std::exchange(held_bytes_, bytes);
+  // Unsigned arithmetic wraps, so this also gives bytes back.
+  const size_t total = context_->held_bytes += bytes - before;
+  return bytes <= before || total <= context_->options.max_held_bytes;
+}
+
 void Connection::Dispatch() {
   phase_ = Phase::kHandling;
   timer_.cancel();
@@ -167,6 +176,7 @@ void Connection::Respond(HttpResponse response, bool may_continue) {
   std::string head = FormatHead(response, keep_alive);
   if (reader_->omits_response_body()) response.body.clear();
   reader_.reset();
+  Hold(0);
   Send(std::move(head), std::move(response.body),
        keep_alive ? &Connection::AwaitRequest : &Connection::Drain);
 }
@@ -256,11 +266,18 @@ HttpResponse Connection::TooManyConnections() const {
                            context_->options.max_connections));
 }
 
+HttpResponse Connection::TooMuchHeld() const {
+  return ErrorResponse(503, absl::StrFormat("unanswered requests already hold the port's limit of "
+                                            "%d bytes, which follows --max-message-size",
+                                            context_->options.max_held_bytes));
+}
+
 void Connection::Close() {
   if (std::exchange(phase_, Phase::kClosed) == Phase::kClosed) return;
   ErrorCode ignored;
   socket_.close(ignored);
   timer_.cancel();
+  Hold(0);
   on_close_();
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
@@ -27,6 +28,7 @@ struct PortContext {
   HttpServerOptions options;
   HttpHandler& handler;
   boost::asio::io_context io;
+  std::atomic<size_t> held_bytes = 0;
 };
 
 // All of its work runs on the socket's strand. A read stays pending while the handler has the
@@ -68,6 +70,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void Receive();
   // Whether to go on to the body.
   bool ReceiveHead();
+  // Counts this much of a body against the port. False if it has grown past the port's limit.
+  bool Hold(size_t bytes);
   void Dispatch();
   void Respond(HttpResponse response, bool may_continue);
   void Send(std::string head, std::string body, void (Connection::*then)());
@@ -79,6 +83,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void RestartTimer();
   void OnTimeout();
   HttpResponse TooManyConnections() const;
+  HttpResponse TooMuchHeld() const;
   void Close();
 
   const std::shared_ptr<PortContext> context_;
@@ -101,6 +106,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   // A stop is requested once the client has closed its end.
   std::stop_source hang_up_;
   std::optional<RequestReader> reader_;
+  size_t held_bytes_ = 0;
   // Keeps the server's threads running while the handler has the request.
   std::optional<boost::asio::executor_work_guard<boost::asio::io_context::executor_type>> handling_;
 

@@ -23,6 +23,8 @@ struct HttpServerOptions {
   // use renewed files.
   TlsFiles tls;
   size_t max_body_bytes = 0;
+  // Of the bodies of all requests that are not yet answered.
+  size_t max_held_bytes = 0;
   size_t max_connections = 64;
   // How long a connection may be idle, and how long a client has for each 64 KiB that it sends or
   // reads.
