@@ -9,6 +9,7 @@
 #include <chrono>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -61,6 +62,9 @@ class Client {
     std::vector<std::string> labels;
     // The files that hold the model's external data, by the location that the model gives each.
     std::map<std::string, std::filesystem::path> external_data;
+    // Called on the deploying thread, from 0 bytes up to all of them. The server then loads the
+    // model, which may take longer than the upload.
+    std::function<void(uint64_t sent_bytes, uint64_t total_bytes)> progress;
   };
 
   struct ModelStatus {
@@ -129,6 +133,10 @@ class Client {
   // shows only in later calls, as UNAUTHENTICATED.
   static absl::StatusOr<Client> Connect(const std::string& address, const ConnectOptions& options);
   static absl::StatusOr<Client> Connect(const std::string& address);
+
+  // The server's own answers, or an error if it gives none. They need no token and are not retried.
+  absl::StatusOr<bool> IsLive() const;
+  absl::StatusOr<bool> IsReady() const;
 
   absl::StatusOr<Response> Infer(const Request& request) const;
   Stream OpenStream() const;

@@ -95,4 +95,20 @@ absl::StatusOr<Client> Client::Connect(const std::string& address, const Connect
   return Client(std::move(connection));
 }
 
+absl::StatusOr<bool> Client::IsLive() const {
+  grpc::ClientContext context;
+  context.set_deadline(std::chrono::system_clock::now() + kConnectTimeout);
+  inference::ServerLiveResponse response;
+  SENNIT_RETURN_IF_ERROR(FromGrpc(connection_->inference->ServerLive(&context, {}, &response)));
+  return response.live();
+}
+
+absl::StatusOr<bool> Client::IsReady() const {
+  grpc::ClientContext context;
+  context.set_deadline(std::chrono::system_clock::now() + kConnectTimeout);
+  inference::ServerReadyResponse response;
+  SENNIT_RETURN_IF_ERROR(FromGrpc(connection_->inference->ServerReady(&context, {}, &response)));
+  return response.ready();
+}
+
 }  // namespace sennit

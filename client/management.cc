@@ -27,19 +27,26 @@ absl::StatusOr<std::string> LabelsText(const std::vector<std::string>& labels) {
 
 // Stops early if the server has ended the call.
 void WriteFiles(std::string_view name, const std::vector<DeployedFile>& files,
+                const Client::DeployOptions& options,
                 grpc::ClientWriter<v1::DeployRequest>& writer) {
+  uint64_t sent = 0;
+  uint64_t total = 0;
   v1::DeployRequest request;
   request.mutable_manifest()->set_name(std::string(name));
   for (const DeployedFile& file : files) {
     v1::DeployRequest::File& entry = *request.mutable_manifest()->add_files();
     entry.set_path(file.path);
     entry.set_size(file.bytes.size());
+    total += file.bytes.size();
   }
   if (!writer.Write(request)) return;
+  if (options.progress) options.progress(sent, total);
   for (const DeployedFile& file : files) {
     for (size_t offset = 0; offset < file.bytes.size(); offset += kChunkBytes) {
       request.set_data(&file.bytes[offset], std::min(kChunkBytes, file.bytes.size() - offset));
       if (!writer.Write(request)) return;
+      sent += request.data().size();
+      if (options.progress) options.progress(sent, total);
     }
   }
   writer.WritesDone();
@@ -60,7 +67,7 @@ absl::StatusOr<int64_t> DeployModel(v1::Management::Stub& stub, std::string_view
   grpc::ClientContext context;
   v1::DeployResponse response;
   const auto writer = stub.Deploy(&context, &response);
-  WriteFiles(name, files, *writer);
+  WriteFiles(name, files, options, *writer);
   SENNIT_RETURN_IF_ERROR(FromGrpc(writer->Finish()));
   return response.version();
 }
