@@ -13,3 +13,13 @@ add_custom_command(
   DEPENDS lenet lenet/labels.txt ${weights}
   VERBATIM)
 add_custom_target(models ALL DEPENDS "${repository}/lenet/1/model.onnx")
+
+if(SENNIT_SERVER)
+  set(data "${CMAKE_INSTALL_DATADIR}/sennit")
+  # File by file, since a server may have stored other models in the repository.
+  install(FILES "${repository}/lenet/labels.txt"
+    DESTINATION "${data}/models/lenet" COMPONENT runtime)
+  install(FILES "${repository}/lenet/1/model.onnx"
+    DESTINATION "${data}/models/lenet/1" COMPONENT runtime)
+  install(DIRECTORY lenet/samples DESTINATION "${data}" COMPONENT runtime)
+endif()
