@@ -42,6 +42,8 @@ struct RepositoryOptions {
   bool strict_readiness = false;
   // The server stops if a model fails to load at the start.
   bool exit_on_error = false;
+  // It stands for files that the command named. They must load, and uploads would be lost.
+  bool temporary = false;
 };
 
 struct AccessOptions {

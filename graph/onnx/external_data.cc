@@ -54,8 +54,8 @@ absl::StatusOr<std::filesystem::path> ExternalData::Find(const std::string& loca
                  location);
   }
   const std::filesystem::path folder = RealPath(folder_);
-  const bool is_link_to_store =
-      target.parent_path() == store_ && IsWithin(RealPath(path.parent_path()), folder);
+  const bool is_link_to_store = (target.parent_path() == store_ || target == store_ / relative) &&
+                                IsWithin(RealPath(path.parent_path()), folder);
   if (!IsWithin(target, folder) && !is_link_to_store) return outside();
   return path;
 }

@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "graph/core/status.h"
 #include "server/cli/table.h"
 
@@ -44,9 +43,9 @@ std::vector<TableRow> FiguresOf(const LoadOutcome& outcome) {
 }
 
 void PrintFiguresAsJson(const std::vector<TableRow>& figures) {
-  absl::PrintF("{%s}\n", absl::StrJoin(figures, ",", [](std::string* out, const TableRow& figure) {
-                 absl::StrAppendFormat(out, "\"%s\":%s", figure[0], figure[1]);
-               }));
+  JsonObject object;
+  for (const TableRow& figure : figures) object.AddWritten(figure[0], figure[1]);
+  PrintJson(object);
 }
 
 // Several, if the files are a whole number of sets of the model's inputs.

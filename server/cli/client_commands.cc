@@ -4,7 +4,9 @@
 #include "client/client.h"
 #include "graph/core/status.h"
 #include "graph/onnx/import.h"
+#include "scheduler/partition/memory.h"
 #include "server/cli/commands.h"
+#include "server/cli/progress.h"
 #include "server/cli/table.h"
 #include "server/repository/layout.h"
 
@@ -20,23 +22,33 @@ absl::Status Deploy(const Client& client, const DeployOptions& options) {
   if (!options.labels.empty()) {
     SENNIT_ASSIGN_OR_RETURN(deploy.labels, server::ReadLabels(options.labels));
   }
+  Progress progress;
+  deploy.progress = [&](uint64_t sent, uint64_t total) {
+    progress.Show(sent == total ? "uploaded; the server is loading the model"
+                                : absl::StrFormat("uploading: %d%% of %s", sent * 100 / total,
+                                                  FormatBytes(total)));
+  };
   SENNIT_ASSIGN_OR_RETURN(const int64_t version,
                           client.DeployFile(options.name, options.file, deploy));
-  absl::PrintF("%s version %d is serving\n", options.name, version);
+  progress.Clear();
+  if (options.json) {
+    PrintJson(JsonObject().Add("name", options.name).Add("version", version));
+  } else {
+    absl::PrintF("%s version %d is serving\n", options.name, version);
+  }
   return absl::OkStatus();
 }
 
 absl::Status Infer(const Client& client, const InferOptions& options) {
-  const absl::StatusOr<Client::ModelDescription> model = client.DescribeModel(options.model);
-  if (absl::IsNotFound(model.status())) {
-    return Error(absl::StatusCode::kNotFound, "%s; `sennit models` lists what the server has",
-                 model.status().message());
-  }
-  SENNIT_RETURN_IF_ERROR(model.status());
+  SENNIT_ASSIGN_OR_RETURN(const Client::ModelDescription model,
+                          client.DescribeModel(options.model));
   Client::Request request{.model = options.model};
-  SENNIT_ASSIGN_OR_RETURN(request.inputs, ReadInputs(model->inputs, options.inputs));
+  SENNIT_ASSIGN_OR_RETURN(request.inputs, ReadInputs(model.inputs, options.inputs));
   SENNIT_ASSIGN_OR_RETURN(const Client::Response response, client.Infer(request));
-  return ShowOutputs(response.outputs, model->labels, options.outputs);
+  JsonObject report;
+  SENNIT_RETURN_IF_ERROR(ShowOutputs(response.outputs, model.labels, options.outputs, report));
+  if (options.outputs.json) PrintJson(report);
+  return absl::OkStatus();
 }
 
 absl::Status ListModels(const Client& client, bool json) {

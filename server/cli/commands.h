@@ -8,6 +8,7 @@
 #include "absl/status/status.h"
 #include "scheduler/worker/listener.h"
 #include "server/cli/inputs.h"
+#include "server/cli/loose_models.h"
 #include "server/cli/outputs.h"
 #include "server/server.h"
 
@@ -18,7 +19,8 @@ class Client;
 namespace sennit::cli {
 
 // Returns after SIGTERM or SIGINT, once accepted requests are answered.
-absl::Status Serve(server::ServerOptions options);
+// Any `loose` files stand in for the repository.
+absl::Status Serve(server::ServerOptions options, const LooseModels& loose);
 // A remote worker. Returns after the same signals, once it has drained.
 absl::Status Listen(ListenerOptions options);
 
@@ -27,6 +29,7 @@ struct DeployOptions {
   std::string name;
   // Empty for none.
   std::filesystem::path labels;
+  bool json = false;
 };
 
 absl::Status Deploy(const Client& client, const DeployOptions& options);

@@ -55,6 +55,10 @@ absl::Status WithClient(const ServerContact& contact,
   }
   SENNIT_RETURN_IF_ERROR(client.status());
   absl::Status result = action(*client);
+  // A missing file has the same code, but not these words.
+  if (absl::IsNotFound(result) && absl::StrContains(result.message(), "unknown model")) {
+    return WithAdvice(result, "`sennit models` lists what the server has");
+  }
   if (!absl::IsUnauthenticated(result)) return result;
   return WithAdvice(result, "to send a token, give --token-file FILE or set SENNIT_TOKEN");
 }

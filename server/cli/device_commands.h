@@ -22,6 +22,7 @@ struct TuneOptions {
   std::string device;
   std::filesystem::path cache_dir;
   std::filesystem::path tuning_dir;
+  bool json = false;
 };
 
 absl::Status Tune(const TuneOptions& options);

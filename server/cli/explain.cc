@@ -1,6 +1,3 @@
-#include <rapidjson/stringbuffer.h>
-#include <rapidjson/writer.h>
-
 #include <algorithm>
 #include <span>
 
@@ -9,12 +6,11 @@
 #include "scheduler/partition/memory.h"
 #include "server/cli/commands.h"
 #include "server/cli/explanation.h"
+#include "server/cli/table.h"
 #include "server/log.h"
 
 namespace sennit::cli {
 namespace {
-
-using PlanWriter = rapidjson::Writer<rapidjson::StringBuffer>;
 
 std::string FormatFlops(double flops) {
   if (flops >= 1e9) return absl::StrFormat("%.2f GFLOP", flops / 1e9);
@@ -60,63 +56,35 @@ void PrintPlan(const PlanWording& plan) {
   }
 }
 
-// Null if it is empty.
-void WriteReason(const char* key, const std::string& reason, PlanWriter& writer) {
-  writer.Key(key);
-  reason.empty() ? writer.Null() : writer.String(reason.data(), reason.size());
+std::optional<std::string> NullIfEmpty(const std::string& reason) {
+  return reason.empty() ? std::nullopt : std::optional(reason);
 }
 
-void WriteNodes(const std::vector<std::string>& nodes, PlanWriter& writer) {
-  writer.Key("nodes");
-  writer.StartArray();
-  for (const std::string& node : nodes) writer.String(node.data(), node.size());
-  writer.EndArray();
-}
-
-void WritePartition(const Client::Partition& partition, PlanWriter& writer) {
-  writer.StartObject();
-  writer.Key("backend");
-  writer.String(partition.backend.c_str());
-  writer.Key("workers");
-  writer.StartArray();
-  for (const int worker : partition.workers) writer.Int(worker);
-  writer.EndArray();
-  WriteNodes(partition.nodes, writer);
-  writer.Key("flops");
-  writer.Double(partition.flops);
-  for (const auto& [key, bytes] : {std::pair("weight_bytes", partition.weight_bytes),
-                                   std::pair("arena_bytes", partition.arena_bytes),
-                                   std::pair("memory_bytes", partition.memory_bytes),
-                                   std::pair("received_bytes", partition.received_bytes)}) {
-    writer.Key(key);
-    writer.Uint64(bytes);
-  }
-  WriteReason("cut_reason", partition.cut_reason, writer);
-  writer.Key("host_reasons");
-  writer.StartArray();
+JsonObject PartitionAsJson(const Client::Partition& partition) {
+  std::vector<JsonObject> host_reasons;
   for (const Client::HostReason& host : partition.host_reasons) {
-    writer.StartObject();
-    WriteReason("reason", host.reason, writer);
-    WriteNodes(host.nodes, writer);
-    writer.EndObject();
+    host_reasons.emplace_back().Add("reason", host.reason).Add("nodes", host.nodes);
   }
-  writer.EndArray();
-  writer.EndObject();
+  return JsonObject()
+      .Add("backend", partition.backend)
+      .Add("workers", partition.workers)
+      .Add("nodes", partition.nodes)
+      .Add("flops", partition.flops)
+      .Add("weight_bytes", partition.weight_bytes)
+      .Add("arena_bytes", partition.arena_bytes)
+      .Add("memory_bytes", partition.memory_bytes)
+      .Add("received_bytes", partition.received_bytes)
+      .Add("cut_reason", NullIfEmpty(partition.cut_reason))
+      .Add("host_reasons", host_reasons);
 }
 
 void PrintPlanAsJson(const Client::Explanation& plan) {
-  rapidjson::StringBuffer buffer;
-  PlanWriter writer(buffer);
-  writer.StartObject();
-  writer.Key("version");
-  writer.Int64(plan.version);
-  WriteReason("batching_obstacle", plan.batching_obstacle, writer);
-  writer.Key("partitions");
-  writer.StartArray();
-  for (const Client::Partition& partition : plan.partitions) WritePartition(partition, writer);
-  writer.EndArray();
-  writer.EndObject();
-  absl::PrintF("%s\n", buffer.GetString());
+  std::vector<JsonObject> partitions(plan.partitions.size());
+  std::ranges::transform(plan.partitions, partitions.begin(), PartitionAsJson);
+  PrintJson(JsonObject()
+                .Add("version", plan.version)
+                .Add("batching_obstacle", NullIfEmpty(plan.batching_obstacle))
+                .Add("partitions", partitions));
 }
 
 }  // namespace

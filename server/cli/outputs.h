@@ -6,6 +6,7 @@
 #include <string>
 
 #include "graph/core/tensor.h"
+#include "server/cli/table.h"
 
 namespace sennit::cli {
 
@@ -14,9 +15,11 @@ struct OutputOptions {
   int top = 0;
   // Where to write each output as <name>.npy. Empty for nowhere.
   std::filesystem::path directory;
+  bool json = false;
 };
 
+// With `options.json`, it prints nothing, and adds "outputs" to `report` for the caller to print.
 absl::Status ShowOutputs(std::span<const NamedTensor> outputs, std::span<const std::string> labels,
-                         const OutputOptions& options);
+                         const OutputOptions& options, JsonObject& report);
 
 }  // namespace sennit::cli

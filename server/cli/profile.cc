@@ -1,13 +1,8 @@
 #include "server/cli/profile.h"
 
-#include <rapidjson/stringbuffer.h>
-#include <rapidjson/writer.h>
-
 #include <utility>
 
 #include "graph/io/file.h"
-#include "server/cli/table.h"
-#include "server/log.h"
 
 namespace sennit::cli {
 
@@ -45,38 +40,35 @@ void Profile::Print(int runs) const {
   PrintTable(std::move(table));
 }
 
+std::vector<JsonObject> Profile::AsJson(int runs) const {
+  std::vector<JsonObject> nodes;
+  for (const Step& step : steps_) {
+    nodes.emplace_back()
+        .Add("node", step.name)
+        .Add("operator", step.op_type)
+        .Add("kernel", step.kernel)
+        .Add("ms", step.seconds * 1e3 / runs)
+        .Add("flops", step.flops / runs);
+  }
+  return nodes;
+}
+
 absl::Status Profile::WriteTrace(const std::filesystem::path& file) const {
   using Microseconds = std::chrono::duration<double, std::micro>;
-  rapidjson::StringBuffer buffer;
-  rapidjson::Writer<rapidjson::StringBuffer> writer(buffer);
-  const auto text = [&](const char* key, const std::string& value) {
-    writer.Key(key);
-    writer.String(server::Printable(value).c_str());
-  };
-  const auto number = [&](const char* key, double value) {
-    writer.Key(key);
-    writer.Double(value);
-  };
-  writer.StartArray();
+  std::vector<JsonObject> events;
   for (const Event& event : events_) {
     const Step& step = steps_[event.step];
-    writer.StartObject();
-    text("name", step.name);
-    text("cat", step.op_type);
-    text("ph", "X");
-    number("pid", 1);
-    number("tid", 1);
-    number("ts", Microseconds(event.start - events_.front().start).count());
-    number("dur", Microseconds(event.end - event.start).count());
-    writer.Key("args");
-    writer.StartObject();
-    text("kernel", step.kernel);
-    number("flops", event.flops);
-    writer.EndObject();
-    writer.EndObject();
+    events.emplace_back()
+        .Add("name", step.name)
+        .Add("cat", step.op_type)
+        .Add("ph", "X")
+        .Add("pid", 1)
+        .Add("tid", 1)
+        .Add("ts", Microseconds(event.start - events_.front().start).count())
+        .Add("dur", Microseconds(event.end - event.start).count())
+        .Add("args", JsonObject().Add("kernel", step.kernel).Add("flops", event.flops));
   }
-  writer.EndArray();
-  return WriteFile(file, buffer.GetString());
+  return WriteFile(file, JsonObject::Write(events));
 }
 
 }  // namespace sennit::cli

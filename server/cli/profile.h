@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "compute/executor/executable.h"
+#include "server/cli/table.h"
 
 namespace sennit::cli {
 
@@ -18,6 +19,7 @@ class Profile {
   void Record(const StepReport& report);
   // The mean over `runs`, in the order in which the nodes first ran.
   void Print(int runs) const;
+  std::vector<JsonObject> AsJson(int runs) const;
   // In Chrome's trace event format, which Perfetto also opens.
   absl::Status WriteTrace(const std::filesystem::path& file) const;
 

@@ -38,10 +38,9 @@ class DeviceWarnings final : public Observer {
 };
 
 absl::StatusOr<std::vector<std::string>> LabelsFor(const RunFileOptions& options) {
-  if (!options.labels.empty()) return server::ReadLabels(options.labels);
-  const std::filesystem::path folder = options.file.parent_path();
-  const bool is_version = server::ParseVersion(folder.filename().string()).has_value();
-  return server::FindLabels(folder, is_version ? folder.parent_path() : folder);
+  const std::optional<std::filesystem::path> file =
+      options.labels.empty() ? LabelsFileOf(options.file) : options.labels;
+  return file ? server::ReadLabels(*file) : std::vector<std::string>();
 }
 
 absl::StatusOr<InferRequest> MakeRequest(const Signature& signature, const InputOptions& options) {
@@ -64,7 +63,8 @@ absl::StatusOr<std::shared_ptr<Backend>> BackendOfWhole(const Model& model,
 }
 
 absl::Status VerifyResult(const Model& model, const InferRequest& request,
-                          const InferResult& result, const RunFileOptions& options) {
+                          const InferResult& result, const RunFileOptions& options,
+                          JsonObject& report) {
   SENNIT_ASSIGN_OR_RETURN(const Graph plain, ImportOnnxFile(options.file));
   Graph optimised = plain;
   SENNIT_RETURN_IF_ERROR(
@@ -72,12 +72,16 @@ absl::Status VerifyResult(const Model& model, const InferRequest& request,
   SENNIT_ASSIGN_OR_RETURN(const std::shared_ptr<Backend> backend, BackendOfWhole(model, options));
   SENNIT_RETURN_IF_ERROR(
       Verify(plain, optimised, backend, request.inputs, result.outputs, options.model.execution));
-  absl::PrintF("verified: every output is within %g of the plain run's\n",
-               VerifyTolerance(plain, options.model.execution));
+  const double tolerance = VerifyTolerance(plain, options.model.execution);
+  report.Add("verified_within", tolerance);
+  if (!options.outputs.json) {
+    absl::PrintF("verified: every output is within %g of the plain run's\n", tolerance);
+  }
   return absl::OkStatus();
 }
 
-absl::Status RunAndShow(Model& model, const InferRequest& request, const RunFileOptions& options) {
+absl::Status RunAndShow(Model& model, const InferRequest& request, const RunFileOptions& options,
+                        JsonObject& report) {
   SENNIT_ASSIGN_OR_RETURN(const std::vector<std::string> labels, LabelsFor(options));
   absl::StatusOr<InferResult> answer = model.InferAndWait(request);
   if (!answer.ok() && options.inputs.files.empty() && !request.inputs.empty()) {
@@ -89,8 +93,8 @@ absl::Status RunAndShow(Model& model, const InferRequest& request, const RunFile
   for (size_t i = 0; i < result.outputs.size(); ++i) {
     outputs.push_back({model.signature().outputs[i].name, result.outputs[i]});
   }
-  SENNIT_RETURN_IF_ERROR(ShowOutputs(outputs, labels, options.outputs));
-  return options.verify ? VerifyResult(model, request, result, options) : absl::OkStatus();
+  SENNIT_RETURN_IF_ERROR(ShowOutputs(outputs, labels, options.outputs, report));
+  return options.verify ? VerifyResult(model, request, result, options, report) : absl::OkStatus();
 }
 
 using Milliseconds = std::chrono::duration<double, std::milli>;
@@ -100,8 +104,15 @@ double MedianOf(std::vector<Milliseconds> times) {
   return (times[(times.size() - 1) / 2] + times[times.size() / 2]).count() / 2;
 }
 
-// The first figure is what a call into an inference library would take.
-absl::StatusOr<std::string> TimeRuns(Model& model, const InferRequest& request, int runs) {
+// In milliseconds. The first three are what a call into an inference library would take.
+struct RunTimes {
+  double median = 0;
+  double least = 0;
+  double most = 0;
+  double median_with_scheduler = 0;
+};
+
+absl::StatusOr<RunTimes> TimeRuns(Model& model, const InferRequest& request, int runs) {
   std::vector<Milliseconds> compute;
   std::vector<Milliseconds> total;
   for (int run = 0; run < runs; ++run) {
@@ -110,8 +121,7 @@ absl::StatusOr<std::string> TimeRuns(Model& model, const InferRequest& request, 
     total.emplace_back(result.timings.total);
   }
   const auto [least, most] = std::ranges::minmax(compute);
-  return absl::StrFormat("median %.4f ms (min %.4f, max %.4f; %.4f with the scheduler)",
-                         MedianOf(compute), least.count(), most.count(), MedianOf(total));
+  return RunTimes{MedianOf(compute), least.count(), most.count(), MedianOf(total)};
 }
 
 // Unlike `getrusage`, this leaves out the memory of the process that started this one.
@@ -122,6 +132,46 @@ double PeakResidentMebibytes() {
   double kibibytes = 0;
   status >> kibibytes;
   return kibibytes / 1024;
+}
+
+struct Timing {
+  RunTimes times;
+  int runs = 0;
+  int threads = 0;
+  Milliseconds load{};
+};
+
+void PrintTiming(const Timing& timing) {
+  const auto [median, least, most, with_scheduler] = timing.times;
+  absl::PrintF(
+      "median %.4f ms (min %.4f, max %.4f; %.4f with the scheduler) over %d run(s) on %d "
+      "thread(s)\nloaded in %.1f ms; peak memory %.1f MiB\n",
+      median, least, most, with_scheduler, timing.runs, timing.threads, timing.load.count(),
+      PeakResidentMebibytes());
+}
+
+JsonObject TimingAsJson(const Timing& timing) {
+  return JsonObject()
+      .Add("runs", timing.runs)
+      .Add("threads", timing.threads)
+      .Add("median_ms", timing.times.median)
+      .Add("min_ms", timing.times.least)
+      .Add("max_ms", timing.times.most)
+      .Add("median_with_scheduler_ms", timing.times.median_with_scheduler)
+      .Add("load_ms", timing.load.count())
+      .Add("peak_memory_mib", PeakResidentMebibytes());
+}
+
+absl::Status ShowTiming(const Timing& timing, const Profile& profile, const RunFileOptions& options,
+                        JsonObject& report) {
+  if (options.outputs.json) {
+    report.Add("timing", TimingAsJson(timing));
+    if (options.profile) report.Add("profile", profile.AsJson(timing.runs));
+  } else {
+    if (options.profile) profile.Print(timing.runs);
+    PrintTiming(timing);
+  }
+  return options.trace.empty() ? absl::OkStatus() : profile.WriteTrace(options.trace);
 }
 
 }  // namespace
@@ -157,17 +207,17 @@ absl::Status RunFile(const RunFileOptions& options) {
   const Milliseconds load_time = std::chrono::steady_clock::now() - start;
   SENNIT_ASSIGN_OR_RETURN(const InferRequest request,
                           MakeRequest(model->signature(), options.inputs));
-  SENNIT_RETURN_IF_ERROR(RunAndShow(*model, request, options));
+  JsonObject report;
+  SENNIT_RETURN_IF_ERROR(RunAndShow(*model, request, options, report));
 
-  const int runs = std::max(options.repeat, observed ? 1 : 0);
-  if (runs == 0) return absl::OkStatus();
-  profiling = true;
-  SENNIT_ASSIGN_OR_RETURN(const std::string times, TimeRuns(*model, request, runs));
-  if (options.profile) profile.Print(runs);
-  absl::PrintF("%s over %d run(s) on %d thread(s)\n", times, runs, scheduler->threads());
-  absl::PrintF("loaded in %.1f ms; peak memory %.1f MiB\n", load_time.count(),
-               PeakResidentMebibytes());
-  return options.trace.empty() ? absl::OkStatus() : profile.WriteTrace(options.trace);
+  if (const int runs = std::max(options.repeat, observed ? 1 : 0); runs > 0) {
+    profiling = true;
+    SENNIT_ASSIGN_OR_RETURN(const RunTimes times, TimeRuns(*model, request, runs));
+    SENNIT_RETURN_IF_ERROR(
+        ShowTiming({times, runs, scheduler->threads(), load_time}, profile, options, report));
+  }
+  if (options.outputs.json) PrintJson(report);
+  return absl::OkStatus();
 }
 
 }  // namespace sennit::cli

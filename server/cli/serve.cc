@@ -11,8 +11,14 @@
 
 namespace sennit::cli {
 
-absl::Status Serve(server::ServerOptions options) {
+absl::Status Serve(server::ServerOptions options, const LooseModels& loose) {
   const StopSignals signals;
+  std::unique_ptr<LinkedRepository> links;
+  if (!loose.files.empty()) {
+    SENNIT_ASSIGN_OR_RETURN(links, LinkedRepository::Create(loose));
+    options.repository.folders = {links->folder()};
+    options.repository.temporary = true;
+  }
   server::ForwardLibraryLogs();
   SENNIT_ASSIGN_OR_RETURN(const auto workers_output, server::ChildOutputLog::Start());
   // Keeps freed request buffers. glibc would give them back, and fault them in for the next

@@ -1,13 +1,9 @@
 #include "server/cli/table.h"
 
-#include <rapidjson/stringbuffer.h>
-#include <rapidjson/writer.h>
-
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "server/log.h"
 
 namespace sennit::cli {
@@ -31,23 +27,14 @@ void PrintTable(std::vector<TableRow> rows) {
 }
 
 void PrintAsJson(const Listing& listing) {
-  rapidjson::StringBuffer buffer;
-  rapidjson::Writer<rapidjson::StringBuffer> writer(buffer);
-  writer.StartArray();
+  std::vector<JsonObject> objects;
   for (const std::vector<Field>& record : listing.records) {
-    writer.StartObject();
+    JsonObject& object = objects.emplace_back();
     for (size_t i = 0; i < record.size(); ++i) {
-      writer.Key(listing.columns[i].c_str());
-      if (const auto* text = std::get_if<std::string>(&record[i])) {
-        writer.String(text->data(), text->size());
-      } else {
-        writer.Int64(std::get<int64_t>(record[i]));
-      }
+      std::visit([&](const auto& value) { object.Add(listing.columns[i], value); }, record[i]);
     }
-    writer.EndObject();
   }
-  writer.EndArray();
-  absl::PrintF("%s\n", buffer.GetString());
+  PrintJson(objects);
 }
 
 void PrintAsTable(const Listing& listing) {

@@ -6,7 +6,15 @@
 #include <variant>
 #include <vector>
 
+#include "absl/strings/str_format.h"
+#include "server/http/json_object.h"
+
 namespace sennit::cli {
+
+using server::JsonObject;
+
+// On one line.
+void PrintJson(const auto& value) { absl::PrintF("%s\n", JsonObject::Write(value)); }
 
 using TableRow = std::vector<std::string>;
 

@@ -15,7 +15,7 @@
 #include "scheduler/devices.h"
 #include "scheduler/prepare/cache_folder.h"
 #include "server/cli/device_commands.h"
-#include "server/log.h"
+#include "server/cli/tune_report.h"
 
 namespace sennit::cli {
 namespace {
@@ -66,29 +66,6 @@ absl::StatusOr<std::vector<InputSet>> InputSets(const Graph& graph, const TuneOp
   return sets;
 }
 
-std::string ShapesOf(const InputSet& inputs) {
-  std::string shapes;
-  for (const Tensor& input : inputs) shapes += " " + ToString(input.shape());
-  return shapes;
-}
-
-void PrintContest(const opencl::Contest& contest) {
-  absl::PrintF("  %s\n", contest.problem);
-  for (const opencl::Measurement& measured : contest.measurements) {
-    if (measured.verdict != opencl::Measurement::Verdict::kWrong) continue;
-    absl::PrintF("    wrong: %s: %s\n", measured.candidate, measured.reason);
-  }
-  if (contest.winner) {
-    const opencl::Measurement& winner = contest.measurements[*contest.winner];
-    absl::PrintF("    %.1f us -> %.1f us: %s, of %d\n",
-                 contest.measurements[*contest.favourite].seconds * 1e6, winner.seconds * 1e6,
-                 winner.candidate, contest.measurements.size());
-  } else {
-    absl::PrintF("    left untuned: %s\n", server::Printable(contest.measurements.back().reason));
-  }
-  std::fflush(stdout);
-}
-
 struct ModelSeconds {
   double untuned = std::numeric_limits<double>::infinity();
   double tuned = std::numeric_limits<double>::infinity();
@@ -99,11 +76,16 @@ struct ModelSeconds {
 absl::StatusOr<ModelSeconds> TuneAndCompare(const opencl::Workload& workload,
                                             const ExecutionOptions& options,
                                             const std::shared_ptr<opencl::OpenClBackend>& backend,
-                                            opencl::Tuner& tuner) {
+                                            opencl::Tuner& tuner, TuneReport& report) {
   const absl::Cleanup restore = [&] { backend->settings() = {}; };
   SENNIT_ASSIGN_OR_RETURN(const auto untuned, Executable::Create(workload.graph, backend, options));
   SENNIT_ASSIGN_OR_RETURN(const double estimate, workload.Seconds(*untuned, 0));
-  backend->settings().choose = std::bind_front(&opencl::Tuner::Choose, &tuner);
+  size_t node = 0;
+  backend->settings().choose = [&](opencl::Device& device, const KernelRequest& request,
+                                   opencl::Candidates& candidates) {
+    report.OnNode(++node, request.graph.nodes.size());
+    tuner.Choose(device, request, candidates);
+  };
   SENNIT_ASSIGN_OR_RETURN(const auto tuned, Executable::Create(workload.graph, backend, options));
   const auto repeats =
       static_cast<int>(std::clamp(kModelTimingSeconds / 3 / estimate, 1.0, kMostRepeats));
@@ -127,16 +109,15 @@ struct Choices {
 absl::StatusOr<Choices> TuneAt(const Graph& graph, const InputSet& inputs,
                                const ExecutionOptions& options,
                                const std::shared_ptr<opencl::OpenClBackend>& backend,
-                               opencl::Tuner& tuner) {
+                               TuneReport& report) {
   SENNIT_ASSIGN_OR_RETURN(const auto workload, opencl::Workload::Create(graph, inputs, *backend));
-  absl::PrintF("inputs%s: %d of %d nodes run on the device\n", ShapesOf(inputs),
-               workload.graph.nodes.size(), graph.nodes.size());
+  report.OnInputs(inputs, workload.graph.nodes.size(), graph.nodes.size());
   if (workload.graph.nodes.empty()) return Choices();
+  opencl::Tuner tuner(std::bind_front(&TuneReport::OnContest, &report));
   SENNIT_ASSIGN_OR_RETURN(const ModelSeconds seconds,
-                          TuneAndCompare(workload, options, backend, tuner));
+                          TuneAndCompare(workload, options, backend, tuner, report));
   const bool gains = seconds.tuned < seconds.untuned;
-  absl::PrintF("untuned %.3f ms, tuned %.3f ms%s\n", seconds.untuned * 1e3, seconds.tuned * 1e3,
-               gains ? "" : ", so the defaults stay");
+  report.OnComparison(seconds.untuned, seconds.tuned);
   return Choices{gains ? tuner.winners() : tuner.Favourites(), !gains};
 }
 
@@ -160,15 +141,6 @@ void BuildCandidatesAhead(const Graph& graph, const std::vector<InputSet>& sets,
   });
 }
 
-size_t CountWrongKernels(const opencl::Tuner& tuner) {
-  size_t wrong = 0;
-  for (const opencl::Contest& contest : tuner.contests()) {
-    wrong += std::ranges::count(contest.measurements, opencl::Measurement::Verdict::kWrong,
-                                &opencl::Measurement::verdict);
-  }
-  return wrong;
-}
-
 }  // namespace
 
 absl::Status Tune(const TuneOptions& options) {
@@ -176,6 +148,7 @@ absl::Status Tune(const TuneOptions& options) {
   SENNIT_RETURN_IF_ERROR(Optimise(graph, reference::ReferenceEvaluator()));
   SENNIT_ASSIGN_OR_RETURN(const std::vector<InputSet> sets, InputSets(graph, options));
   SENNIT_ASSIGN_OR_RETURN(const auto cache, CacheFolder::Open(options.cache_dir));
+  TuneReport report(options.json);
   BuildCandidatesAhead(graph, sets, options, *cache);
 
   SENNIT_ASSIGN_OR_RETURN(const auto backend, OpenDevice(options, *cache, {}));
@@ -184,26 +157,24 @@ absl::Status Tune(const TuneOptions& options) {
   if (path.empty()) return Invalid("there is no home folder for tuning files; add --tuning-dir");
   // Learn now, and not after the work, if the file cannot be written.
   SENNIT_RETURN_IF_ERROR(opencl::UpdateTuningFile(path, {}));
-  absl::PrintF("tuning on %s, driver %s\n", device.name, device.driver);
+  report.OnDevice(device);
 
   size_t winners = 0;
   size_t defaults = 0;
-  size_t wrong = 0;
   for (const InputSet& inputs : sets) {
-    opencl::Tuner tuner(PrintContest);
-    const auto choices = TuneAt(graph, inputs, options.execution, backend, tuner);
+    const auto choices = TuneAt(graph, inputs, options.execution, backend, report);
     if (absl::IsInvalidArgument(choices.status()) && options.inputs.files.empty()) {
       return Invalid("%s; the inputs were made up, so try --input", choices.status().message());
     }
     SENNIT_RETURN_IF_ERROR(choices.status());
     SENNIT_RETURN_IF_ERROR(opencl::UpdateTuningFile(path, choices->kernels));
     (choices->are_defaults ? defaults : winners) += choices->kernels.size();
-    wrong += CountWrongKernels(tuner);
   }
-  absl::PrintF("saved %d winner(s) and %d default(s) in %s\n", winners, defaults, path.string());
-  if (wrong == 0) return absl::OkStatus();
+  report.OnSaved(winners, defaults, path);
+  if (report.wrong_kernels() == 0) return absl::OkStatus();
   return Error(absl::StatusCode::kInternal,
-               "%d kernel(s) gave wrong results on this device, and were not chosen", wrong);
+               "%d kernel(s) gave wrong results on this device, and were not chosen",
+               report.wrong_kernels());
 }
 
 }  // namespace sennit::cli

@@ -92,19 +92,27 @@ void AddPartition(const Monitor::Partition& partition, const Monitor::Work& work
   }
 }
 
+constexpr std::string_view kLivePath = "/v2/health/live";
+constexpr std::string_view kReadyPath = "/v2/health/ready";
+
 }  // namespace
 
 std::optional<HttpResponse> MetricsHandler::Screen(const HttpRequest& head) const {
-  if (head.path != "/metrics" && head.path != "/metrics/") {
-    return ErrorResponse(404, "this port serves only /metrics");
+  if (head.path != "/metrics" && head.path != "/metrics/" && head.path != kLivePath &&
+      head.path != kReadyPath) {
+    return ErrorResponse(404, "this port serves only /metrics and the health checks");
   }
   if (head.method == "GET") return std::nullopt;
-  HttpResponse refusal = ErrorResponse(405, "/metrics takes only GET");
+  HttpResponse refusal = ErrorResponse(405, "this port takes only GET");
   refusal.headers.emplace_back("Allow", "GET, HEAD");
   return refusal;
 }
 
-void MetricsHandler::Handle(HttpRequest /*request*/, Responder respond) {
+void MetricsHandler::Handle(HttpRequest request, Responder respond) {
+  if (request.path == kLivePath || request.path == kReadyPath) {
+    const bool healthy = request.path == kLivePath || repository_.ready();
+    return respond(healthy ? HttpResponse{.body = "{}"} : ErrorResponse(400, "not ready"));
+  }
   Scrape scrape;
   monitor_.KeepOnly(AddModels(repository_, scrape));
   for (const auto& [partition, work] : monitor_.work()) AddPartition(partition, work, scrape);

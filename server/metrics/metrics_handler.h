@@ -10,8 +10,8 @@
 
 namespace sennit::server {
 
-// Answers GET /metrics, on one thread. Each scrape reads its sources afresh, so what they forget
-// leaves no series behind.
+// Answers GET /metrics, and the health checks for probes that cannot pass TLS, on one thread. Each
+// scrape reads its sources afresh, so what they forget leaves no series behind.
 class MetricsHandler final : public HttpHandler {
  public:
   // The sources must outlive it.

@@ -94,6 +94,13 @@ absl::Status Repository::Unload(const std::string& name, bool with_members) {
 absl::StatusOr<std::unique_ptr<Upload>> Repository::BeginUpload(const std::string& name) const {
   SENNIT_RETURN_IF_ERROR(CheckControlMode());
   SENNIT_RETURN_IF_ERROR(CheckModelName(name));
+  if (options_.temporary) {
+    return Error(
+        absl::StatusCode::kFailedPrecondition,
+        "cannot deploy '%s': this server was given files to serve, and has nowhere to keep "
+        "uploads; start it with --model-repository and a folder, even an empty one",
+        name);
+  }
   const absl::StatusOr<std::filesystem::path> root = folders_.RootForUpload(name);
   SENNIT_RETURN_IF_ERROR(WithContext(root.status(), absl::StrFormat("cannot deploy '%s'", name)));
   return Upload::Begin(*root, name, context_.options.limits.model_bytes);

@@ -76,6 +76,10 @@ absl::Status Repository::LoadAtStart(const std::stop_token& stop) {
   if (stop.stop_requested()) return absl::OkStatus();
 
   std::erase_if(names, [&](const std::string& name) { return EntryOf(name).failure().ok(); });
+  if (!names.empty() && options_.temporary) {
+    return Invalid("cannot serve '%s': %s", *names.begin(),
+                   EntryOf(*names.begin()).failure().message());
+  }
   if (!names.empty() && options_.exit_on_error) {
     return Invalid("cannot load '%s', and --exit-on-error is set", absl::StrJoin(names, "', '"));
   }

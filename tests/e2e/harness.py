@@ -34,6 +34,20 @@ def sennit(*arguments, status=0, **options):
     return result
 
 
+def on_terminal(*arguments):
+    """Runs a command with a terminal as its standard error, and gives both streams' text."""
+    screen, terminal = os.openpty()
+    command = [SENNIT, *map(str, arguments)]
+    with os.fdopen(screen, "rb", buffering=0) as reader:
+        printed = subprocess.check_output(command, stderr=terminal, text=True, timeout=TIMEOUT)
+        os.write(terminal, b"\0")
+        shown = b""
+        while not shown.endswith(b"\0"):
+            shown += reader.read(4096)
+    os.close(terminal)
+    return printed, shown[:-1].decode()
+
+
 def wait_for(condition):
     deadline = time.monotonic() + TIMEOUT
     while not (result := condition()):
@@ -66,7 +80,8 @@ class Server:
     ):
         self.repository = repository
         self.log_file = log_file
-        command = [*launcher, *program, "--model-repository", repository, *map(str, flags)]
+        source = ["--model-repository", repository] if repository else []
+        command = [*launcher, *program, *source, *map(str, flags)]
         with log_file.open("w") as log:
             self.process = subprocess.Popen(
                 [*command, "--grpc-port", "0", "--http-port", "0", "--metrics-port", "0"],

@@ -8,7 +8,7 @@ from pathlib import Path
 import networks
 import numpy as np
 import pytest
-from harness import sennit
+from harness import on_terminal, sennit
 from onnx import helper, numpy_helper
 from PIL import Image
 
@@ -64,6 +64,60 @@ def test_infer_explains_mistakes(server, arguments, message):
     assert message in server.cli("infer", *arguments, status=1).stderr
 
 
+@pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])
+@pytest.mark.parametrize("dtype", ["<f4", ">f4"])
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_npy_files_as_numpy_writes_them(server, version, dtype, order):
+    x = np.array([[1, 2, 3, 4], [5, 6, 7, 8.5]], dtype, order=order)
+    with Path("x.npy").open("wb") as file:
+        np.lib.format.write_array(file, x, version)
+    [y] = json.loads(server.cli("infer", "double", "--input", "x.npy", "--json").stdout)["outputs"]
+    assert y == {"name": "y", "datatype": "FP32", "shape": [2, 4], "data": list(2 * x.ravel())}
+
+
+@pytest.mark.parametrize(
+    ("array", "message"),
+    [
+        (np.ones((1, 4), np.int64), "expected type FP32, got INT64"),
+        (np.ones((1, 4), np.complex64), "got dtype '<c8'"),
+        (np.array([["a"]]), "got dtype '<U1'"),
+        (np.array([None]), "got dtype '|O'"),
+        (np.zeros(1, [("a", "f4")]), "structured"),
+    ],
+)
+def test_npy_files_of_a_wrong_type(server, array, message):
+    np.save("x.npy", array)
+    assert message in server.cli("infer", "double", "--input", "x.npy", status=1).stderr
+
+
+def test_json_gives_classes_or_files_in_place_of_data(server):
+    np.save("x.npy", np.float32([[1, 4, 3, 2]]))
+    flags = ["--input", "x.npy", "--json", "--top", 1, "--output-dir", 'o"ut']
+    [y] = json.loads(server.cli("infer", "double", *flags).stdout)["outputs"]
+    assert y["top"] == [[{"score": 8, "index": 1, "label": "one"}]]
+    assert np.load(y["file"]).tolist() == [[2, 8, 6, 4]]
+    assert "data" not in y
+
+
+def test_deploy_shows_progress_on_a_terminal_only(serve, repository):
+    server = serve(repository, "--workers", 1)
+    Path("big.onnx").write_bytes(networks.scale(np.ones(1 << 19), shape=[1 << 19]))
+    command = ["deploy", "big.onnx", "--name", "big", "--json", "--server", server.address]
+    printed, screen = on_terminal(*command)
+    assert json.loads(printed) == {"name": "big", "version": 1}
+    assert re.findall(r"uploading: (\d+)%", screen) == ["0", "49", "99"]
+    assert "loading the model" in screen
+    assert screen.endswith(" \r")
+    assert "\r" not in sennit(*command).stderr
+
+
+def test_every_command_has_help_with_an_example():
+    commands = re.findall(r"^  ([a-z]+)  +[A-Z]", sennit("--help").stdout, re.MULTILINE)
+    assert {"serve", "health", "tune"} <= set(commands)
+    for command in commands:
+        assert f"Example:\n  sennit {command} " in sennit(command, "--help").stdout
+
+
 def test_listings(server):
     models = json.loads(server.cli("models", "--json").stdout)
     assert {"name": "double", "version": 1, "state": "ready", "reason": ""} in models
@@ -80,7 +134,7 @@ def test_no_server():
 
 
 def test_a_url_is_not_an_address(server):
-    assert "HOST:PORT" in sennit("models", "--server", f"http://{server.address}", status=1).stderr
+    assert "HOST:PORT" in sennit("models", "--server", f"http://{server.address}", status=2).stderr
 
 
 def test_usage_errors():
@@ -121,6 +175,17 @@ def test_run_profiles_and_times(run):
     assert re.search(r"^median [\d.]+ ms .* 3 run.* 1 thread", output, re.MULTILINE)
     passes = re.search(r"--disable-pass.*\{(.*)\}", sennit("run", "--help").stdout)[1]
     assert "+" not in run(networks.convnet(), "--profile", "--disable-pass", passes).stdout
+
+
+def test_run_prints_one_json_object(run):
+    flags = ["--json", "--verify", "--profile", "--repeat", 3]
+    report = json.loads(run(networks.convnet(), *flags).stdout)
+    assert report["outputs"][0]["file"] == "out/y.npy"
+    assert report["verified_within"] == 0.001
+    timing = report["timing"]
+    assert timing["runs"] == 3
+    assert 0 < timing["min_ms"] <= timing["median_ms"] <= timing["max_ms"]
+    assert any("conv0+relu0" in node["node"] and node["flops"] > 0 for node in report["profile"])
 
 
 def test_run_writes_a_chrome_trace(run):

@@ -8,7 +8,7 @@ from pathlib import Path
 import networks
 import numpy as np
 import pytest
-from harness import sennit
+from harness import on_terminal, sennit
 
 
 @pytest.fixture(autouse=True)
@@ -58,6 +58,16 @@ def test_runs_use_what_tuning_stored(tmp_path):
     assert "later release" in profile().stderr
     assert "later release" in sennit("tune", "model.onnx", status=1).stderr
     assert file.read_text() == "sennit-tuning 2\n"
+
+
+def test_json_leaves_progress_to_the_terminal():
+    printed, screen = on_terminal("tune", "model.onnx", "--json")
+    report = json.loads(printed)
+    assert report["winners"] + report["defaults"] == 1
+    assert report["inputs"][0]["shapes"] == [[1, 8]]
+    assert report["inputs"][0]["tuned_ms"] > 0
+    assert Path(report["file"]).exists()
+    assert re.search(r"tuning node 1 of \d", screen)
 
 
 @pytest.mark.parametrize(("folder", "warnings"), [("absent", 1), ("x.npy", 1), (".", 0)])

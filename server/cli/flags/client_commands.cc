@@ -5,20 +5,29 @@
 #include "server/cli/bench.h"
 #include "server/cli/connect.h"
 #include "server/cli/flags/flags.h"
+#include "server/cli/health.h"
 
 namespace sennit::cli {
 namespace {
 
-// Adds the flags that reach a server, and connects before `action`. Only --server has a variable:
-// in a container, SENNIT_TLS_CERT and its like name the server's own files.
-void OnChosenWithClient(CLI::App& command, Action& chosen,
-                        std::function<absl::Status(const Client&)> action) {
-  const auto contact = std::make_shared<ServerContact>();
+// Only --server has a variable: in a container, SENNIT_TLS_CERT and its like name the server's own
+// files.
+std::shared_ptr<ServerContact> AddContactFlags(CLI::App& command) {
+  auto contact = std::make_shared<ServerContact>();
   const auto add_file = [&](const char* name, std::filesystem::path& file, const char* help) {
     command.add_option(name, file, help)->type_name("FILE");
   };
-  command.add_option("--server", contact->address, "The server's gRPC address")
-      ->capture_default_str()
+  const auto set_address = [&address = contact->address](const std::string& text) {
+    if (text.starts_with("http://") || text.starts_with("https://") ||
+        text.find(':') == std::string::npos) {
+      throw CLI::ValidationError(
+          "--server", absl::StrFormat("expected the gRPC port as HOST:PORT, such as %s, not '%s'",
+                                      address, text));
+    }
+    address = text;
+  };
+  command.add_option_function<std::string>("--server", set_address, "The server's gRPC address")
+      ->default_str(contact->address)
       ->type_name("HOST:PORT")
       ->envname("SENNIT_SERVER");
   command.add_flag("--tls", contact->tls, "Use TLS, trusting the system's authorities");
@@ -26,23 +35,33 @@ void OnChosenWithClient(CLI::App& command, Action& chosen,
   add_file("--tls-cert", contact->tls_files.certificate, "This client's, for mutual TLS");
   add_file("--tls-key", contact->tls_files.key, "The key of --tls-cert");
   add_file("--token-file", contact->token_file, "Holds the token to send (default: $SENNIT_TOKEN)");
-  OnChosen(command, chosen,
-           [contact, action = std::move(action)] { return WithClient(*contact, action); });
+  return contact;
+}
+
+// Adds the flags that reach a server, and connects before `action`.
+void OnChosenWithClient(CLI::App& command, Action& chosen,
+                        std::function<absl::Status(const Client&)> action) {
+  OnChosen(command, chosen, [contact = AddContactFlags(command), action = std::move(action)] {
+    return WithClient(*contact, action);
+  });
 }
 
 void AddDeploy(CLI::App& app, Action& chosen) {
-  CLI::App& command = *app.add_subcommand("deploy", "Upload a model, and wait until it serves");
+  CLI::App& command = AddCommand(app, "deploy", "Upload a model, and wait until it serves",
+                                 "resnet50.onnx --name resnet50 --labels imagenet.txt");
   const auto options = std::make_shared<DeployOptions>();
   command.add_option("FILE", options->file, "An ONNX file; its external data goes with it")
       ->required();
   command.add_option("--name", options->name, "What clients will call the model")->required();
   AddLabelsFlag(command, options->labels);
+  AddJsonFlag(command, options->json);
   OnChosenWithClient(command, chosen,
                      [options](const Client& client) { return Deploy(client, *options); });
 }
 
 void AddInfer(CLI::App& app, Action& chosen) {
-  CLI::App& command = *app.add_subcommand("infer", "Send a request to a served model");
+  CLI::App& command = AddCommand(app, "infer", "Send a request to a served model",
+                                 "lenet --input sneaker.png --top 3");
   const auto options = std::make_shared<InferOptions>();
   command.add_option("NAME", options->model, "The model")->required();
   AddTensorFlags(command, options->inputs, options->outputs);
@@ -57,7 +76,8 @@ void AddListing(CLI::App& command, Action& chosen, absl::Status (*list)(const Cl
 }
 
 void AddExplain(CLI::App& app, Action& chosen) {
-  CLI::App& command = *app.add_subcommand("explain", "Show how a served model is cut and placed");
+  CLI::App& command = AddCommand(app, "explain", "Show how a served model is cut and placed",
+                                 "lenet --format svg > plan.svg");
   const auto options = std::make_shared<ExplainOptions>();
   command.add_option("NAME", options->model, "The model")->required();
   CLI::Option* format = command.add_option("--format", options->format, "What to print")
@@ -72,7 +92,8 @@ void AddExplain(CLI::App& app, Action& chosen) {
 }
 
 void AddBench(CLI::App& app, Action& chosen) {
-  CLI::App& command = *app.add_subcommand("bench", "Measure a served model under load");
+  CLI::App& command = AddCommand(app, "bench", "Measure a served model under load",
+                                 "lenet --clients 16 --seconds 5");
   const auto options = std::make_shared<BenchOptions>();
   command.add_option("NAME", options->model, "The model; with no --input, inputs are random")
       ->required();
@@ -97,9 +118,24 @@ void AddBench(CLI::App& app, Action& chosen) {
                   "The most requests in flight (default: 1, or 2048 with --rate)")
       ->type_name("N")
       ->check(CLI::Range(1, LoadPlan::kMostClients));
-  command.add_flag("--json", options->json, "Print a JSON object");
+  AddJsonFlag(command, options->json);
   OnChosenWithClient(command, chosen,
                      [options](const Client& client) { return Bench(client, *options); });
+}
+
+void AddHealth(CLI::App& app, Action& chosen) {
+  CLI::App& command = AddCommand(app, "health", "Exit with 0 if a server is ready, else with 3",
+                                 "--server gpu-box:8001");
+  const auto options = std::make_shared<HealthOptions>();
+  command.add_flag("--live", options->live, "Ask only whether it runs");
+  AddNumberFlag(command, "--metrics-port", options->metrics_port,
+                "In place of --server, ask this port of this machine, with no TLS", 1, UINT16_MAX);
+  AddJsonFlag(command, options->json);
+  OnChosen(command, chosen, [options, contact = AddContactFlags(command)] {
+    if (options->metrics_port != 0) return CheckLocalHealth(*options);
+    return WithClient(*contact,
+                      [&](const Client& client) { return CheckHealth(client, *options); });
+  });
 }
 
 }  // namespace
@@ -107,10 +143,12 @@ void AddBench(CLI::App& app, Action& chosen) {
 void AddClientCommands(CLI::App& app, Action& chosen) {
   AddDeploy(app, chosen);
   AddInfer(app, chosen);
-  AddListing(*app.add_subcommand("models", "List a server's models"), chosen, ListModels);
-  AddListing(*app.add_subcommand("workers", "List a server's workers"), chosen, ListWorkers);
+  AddListing(AddCommand(app, "models", "List a server's models", "--server gpu-box:8001"), chosen,
+             ListModels);
+  AddListing(AddCommand(app, "workers", "List a server's workers", "--json"), chosen, ListWorkers);
   AddExplain(app, chosen);
   AddBench(app, chosen);
+  AddHealth(app, chosen);
 }
 
 }  // namespace sennit::cli

@@ -11,6 +11,12 @@
 
 namespace sennit::cli {
 
+CLI::App& AddCommand(CLI::App& app, const std::string& name, const std::string& summary,
+                     const std::string& example) {
+  return *app.add_subcommand(name, summary)
+              ->footer(absl::StrFormat("Example:\n  sennit %s %s", name, example));
+}
+
 void OnChosen(CLI::App& command, Action& chosen, Action action) {
   command.callback([&chosen, action = std::move(action)] { chosen = action; });
 }
@@ -149,6 +155,11 @@ void AddTensorFlags(CLI::App& command, InputOptions& inputs, OutputOptions& outp
       ->type_name("K");
   command.add_option("--output-dir", outputs.directory, "Write each output here as <name>.npy")
       ->type_name("DIR");
+  AddJsonFlag(command, outputs.json);
+}
+
+CLI::Option* AddJsonFlag(CLI::App& command, bool& json) {
+  return command.add_flag("--json", json, "Print the result as JSON");
 }
 
 void AddLabelsFlag(CLI::App& command, std::filesystem::path& labels) {

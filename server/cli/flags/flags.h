@@ -17,6 +17,9 @@ void AddServingCommands(CLI::App& app, Action& chosen);
 void AddClientCommands(CLI::App& app, Action& chosen);
 void AddLocalCommands(CLI::App& app, Action& chosen);
 
+// `example` follows the flags in its --help.
+CLI::App& AddCommand(CLI::App& app, const std::string& name, const std::string& summary,
+                     const std::string& example);
 void OnChosen(CLI::App& command, Action& chosen, Action action);
 // Lets SENNIT_GRPC_PORT stand for --grpc-port, and so for every flag that `command` has by now.
 void ReadFlagsFromEnvironment(CLI::App& command);
@@ -55,6 +58,7 @@ void AddEngineFlags(CLI::App& command, std::string& backend, DeviceOptions& devi
 void AddPrecisionFlag(CLI::App& command, Precision& precision);
 void AddInputFlags(CLI::App& command, InputOptions& inputs);
 void AddTensorFlags(CLI::App& command, InputOptions& inputs, OutputOptions& outputs);
+CLI::Option* AddJsonFlag(CLI::App& command, bool& json);
 void AddLabelsFlag(CLI::App& command, std::filesystem::path& labels);
 
 }  // namespace sennit::cli

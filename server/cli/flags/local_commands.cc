@@ -17,7 +17,8 @@ void AddExecutionFlags(CLI::App& command, ExecutionOptions& execution) {
 }
 
 void AddRun(CLI::App& app, Action& chosen) {
-  CLI::App& command = *app.add_subcommand("run", "Run a model here, with no server");
+  CLI::App& command = AddCommand(app, "run", "Run a model here, with no server",
+                                 "model.onnx --input ids=ids.npy --output-dir out");
   const auto options = std::make_shared<RunFileOptions>();
   command.add_option("FILE", options->file, "An ONNX file; with no --input, inputs are random")
       ->required();
@@ -40,13 +41,14 @@ void AddRun(CLI::App& app, Action& chosen) {
 }
 
 void AddDevices(CLI::App& app, Action& chosen) {
-  CLI::App& command = *app.add_subcommand("devices", "List this machine's OpenCL devices");
+  CLI::App& command = AddCommand(app, "devices", "List this machine's OpenCL devices", "--json");
   const CLI::Option* json = command.add_flag("--json")->description("Print a JSON array");
   OnChosen(command, chosen, [json] { return ShowDevices(json->count() > 0); });
 }
 
 void AddTune(CLI::App& app, Action& chosen) {
-  CLI::App& command = *app.add_subcommand("tune", "Find a model's fastest OpenCL kernels");
+  CLI::App& command =
+      AddCommand(app, "tune", "Find a model's fastest OpenCL kernels", "model.onnx --batch 1,8,32");
   const auto options = std::make_shared<TuneOptions>();
   command.add_option("FILE", options->file, "An ONNX file; with no --input, inputs are random")
       ->required();
@@ -62,6 +64,7 @@ void AddTune(CLI::App& app, Action& chosen) {
                   "The one device to tune, as `sennit devices` numbers it (default: 0)")
       ->type_name("N");
   AddFolderFlags(command, options->cache_dir, options->tuning_dir);
+  AddJsonFlag(command, options->json);
   OnChosen(command, chosen, [options] { return Tune(*options); });
 }
 

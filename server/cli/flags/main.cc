@@ -47,6 +47,10 @@ int Main(int argc, char** argv) {
   AddServingCommands(app, chosen);
   AddClientCommands(app, chosen);
   AddLocalCommands(app, chosen);
+  app.footer(
+      "To begin:\n  sennit serve model.onnx\n  sennit infer model --input x.npy\n\n"
+      "`sennit COMMAND --help` lists a command's flags.\n"
+      "Exit status: 0 success, 1 failure, 2 wrong flags, 3 no server or not ready.");
   try {
     if (std::filesystem::path(argv[0]).filename() == "tritonserver") {
       ParseAsTriton(app, {argv + 1, argv + argc});

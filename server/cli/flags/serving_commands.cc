@@ -1,4 +1,5 @@
 // `sennit serve` and `sennit worker`.
+#include <algorithm>
 #include <map>
 #include <memory>
 
@@ -53,8 +54,7 @@ void AddRepositoryFlags(CLI::App& command, server::RepositoryOptions& repository
       .add_option("--model-repository", repository.folders,
                   "Holds <model>/<version>/model.onnx; may repeat, and the first receives uploads")
       ->type_name("DIR")
-      ->allow_extra_args(false)
-      ->required();
+      ->allow_extra_args(false);
   AddChoiceFlag(
       command, "--model-control-mode", {"auto", "none", "poll", "explicit"},
       [&repository](const std::string& name) {
@@ -192,8 +192,38 @@ void CheckCombinations(const CLI::App& command, const ServerOptions& options) {
   }
 }
 
+// These have no variables.
+void AddLooseModelFlags(CLI::App& command, LooseModels& loose) {
+  BeginGroup(command, "Models");
+  CLI::Option* files =
+      command.add_option("FILE", loose.files, "ONNX files to serve, in place of a repository");
+  command
+      .add_option("--name", loose.name, "What clients call FILE (default: its name without .onnx)")
+      ->type_name("NAME");
+  AddLabelsFlag(command, loose.labels);
+  for (const char* flag : {"--name", "--labels"}) command.get_option(flag)->needs(files);
+}
+
+void CheckModelSources(const CLI::App& command, const ServerOptions& options,
+                       const LooseModels& loose) {
+  if (loose.files.empty() && options.repository.folders.empty()) {
+    throw CLI::ValidationError("give an ONNX file to serve, or --model-repository and a folder");
+  }
+  // SENNIT_MODEL_REPOSITORY gives way to a file.
+  const bool typed_repository =
+      std::ranges::count(command.parse_order(), command.get_option("--model-repository")) > 0;
+  if (!loose.files.empty() && typed_repository) {
+    throw CLI::ValidationError(absl::StrFormat(
+        "give either the file %s or --model-repository, not both", loose.files.front().string()));
+  }
+  if (loose.files.size() > 1 && (!loose.name.empty() || !loose.labels.empty())) {
+    throw CLI::ValidationError("--name and --labels are for a single file");
+  }
+}
+
 void AddServe(CLI::App& app, Action& chosen) {
-  CLI::App& command = *app.add_subcommand("serve", "Serve a model repository");
+  CLI::App& command = AddCommand(app, "serve", "Serve ONNX files, or a model repository",
+                                 "model.onnx\n  sennit serve --model-repository models");
   const auto options = std::make_shared<ServerOptions>();
   AddRepositoryFlags(command, options->repository);
   AddPortFlags(command, *options);
@@ -206,17 +236,21 @@ void AddServe(CLI::App& app, Action& chosen) {
   AddSecondsFlag(command, "--shutdown-grace", options->shutdown_grace,
                  "How long accepted requests get to finish", 0);
   ReadFlagsFromEnvironment(command);
-  command.callback([&command, &chosen, options] {
+  const auto loose = std::make_shared<LooseModels>();
+  AddLooseModelFlags(command, *loose);
+  command.callback([&command, &chosen, options, loose] {
+    CheckModelSources(command, *options, *loose);
     CheckCombinations(command, *options);
     // Already here, since `tritonserver` warns of flags before the server starts.
     server::ConfigureLog(options->log.json, options->log.verbose);
     options->models.backend = TargetOfBackend(options->scheduler.backends.front());
-    chosen = [options] { return Serve(*options); };
+    chosen = [options, loose] { return Serve(*options, *loose); };
   });
 }
 
 void AddWorker(CLI::App& app, Action& chosen) {
-  CLI::App& command = *app.add_subcommand("worker", "Compute for servers on other machines");
+  CLI::App& command =
+      AddCommand(app, "worker", "Compute for servers on other machines", "--listen 127.0.0.1:8003");
   const auto options = std::make_shared<ListenerOptions>();
   command
       .add_option("--listen", options->address, "Where servers reach it; port 0 picks a free one")

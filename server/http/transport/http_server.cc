@@ -71,9 +71,10 @@ class HttpServer::Listener {
     if (!error) acceptor_.listen(tcp::acceptor::max_listen_connections, error);
     if (!error) port_ = acceptor_.local_endpoint(error).port();
     if (error) {
-      return Error(absl::StatusCode::kFailedPrecondition,
-                   "cannot listen on port %d of %s: %s; check --host and %s", options.port,
-                   options.host, error.message(), options.port_flag);
+      return Error(
+          absl::StatusCode::kFailedPrecondition,
+          "cannot listen on port %d of %s (%s); choose a free %s, and a --host of this machine",
+          options.port, options.host, error.message(), options.port_flag);
     }
     Accept();
     for (unsigned i = 0; i < options.threads; ++i) {
