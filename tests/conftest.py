@@ -3,6 +3,8 @@ import os
 
 import networks
 import pytest
+import sennit
+from awaiting import Awaiting
 from cluster import remote_workers
 from harness import Server
 from runner import Engine
@@ -74,3 +76,12 @@ def engine(tmp_path_factory):
     """The engine alone, with no server: engine(model, feeds, backend="cpu")."""
     with contextlib.closing(Engine(tmp_path_factory.mktemp("engine"))) as running:
         yield running
+
+
+@pytest.fixture(params=[sennit.Client, Awaiting], ids=["blocking", "asyncio"])
+def sdk(request):
+    """Opens each of the Python SDK's clients in turn: sdk(address, **options)."""
+    with contextlib.ExitStack() as stack:
+        yield lambda *arguments, **options: stack.enter_context(
+            contextlib.closing(request.param(*arguments, **options))
+        )

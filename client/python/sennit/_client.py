@@ -1,0 +1,207 @@
+"""The blocking client."""
+
+import contextlib
+import queue
+import threading
+import time
+from collections.abc import Generator, Iterable, Iterator
+from typing import Literal, overload
+
+import grpc
+from numpy.typing import ArrayLike
+
+from sennit import _protocol
+from sennit._connection import NO_RETRIES, Connection, Outbox
+from sennit._errors import SennitError
+from sennit._inference import Encoder, Inputs, Options, Outputs, decode, merge
+from sennit._models import ModelDescription, ModelStatus, to_description, to_statuses
+from sennit._protocol import Message, Method
+from sennit._retry import Attempts, Deadline, RetryPolicy
+from sennit._stream import Abort, Event, Mark, check_requests, result_of
+from sennit._upload import Labels, Model, Progress, Upload, with_doubt
+
+
+class Client(Connection):
+    """A Sennit server, through calls that block. Any number of threads may share one."""
+
+    def __enter__(self) -> "Client":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Cancels the calls in progress."""
+        self._channel.close()
+
+    def infer(
+        self,
+        model: str,
+        inputs: Inputs | None = None,
+        options: Options | None = None,
+        /,
+        **named_inputs: ArrayLike,
+    ) -> Outputs:
+        """Runs a model, and returns its outputs by name. Every keyword names an input.
+
+        An array is sent with its own type. Lists and numbers get the input's type, which
+        costs one more call.
+        """
+        encoder = Encoder(model, options)
+        deadline = self._deadline(encoder.options.timeout)
+        request = self._encode(encoder, merge(inputs, named_inputs), deadline)
+        return decode(self._call(_protocol.INFER, request, deadline))
+
+    @overload
+    def stream(
+        self,
+        model: str,
+        requests: Iterable[Inputs],
+        options: Options | None = None,
+        *,
+        return_exceptions: Literal[False] = False,
+    ) -> Generator[Outputs, None, None]: ...
+
+    @overload
+    def stream(
+        self,
+        model: str,
+        requests: Iterable[Inputs],
+        options: Options | None = None,
+        *,
+        return_exceptions: bool,
+    ) -> Generator[Outputs | SennitError, None, None]: ...
+
+    def stream(
+        self,
+        model: str,
+        requests: Iterable[Inputs],
+        options: Options | None = None,
+        *,
+        return_exceptions: bool = False,
+    ) -> Generator[Outputs | SennitError, None, None]:
+        """Sends requests without waiting for replies, and yields their outputs in order.
+
+        `requests` is read on another thread. A request that fails raises in its turn and ends the
+        stream, or with `return_exceptions` yields its error. A broken stream always raises.
+        """
+        check_requests(requests)
+        encoder = Encoder(model, options)
+        deadline = Deadline(encoder.options.timeout)
+        events: queue.SimpleQueue[Event] = queue.SimpleQueue()
+        call = self._stub(_protocol.STREAM_INFER)(
+            self._encode_all(encoder, requests, events), deadline.seconds_left(), self._metadata
+        )
+        call.add_done_callback(lambda _: events.put(Mark.END))
+        try:
+            while True:
+                event = events.get()
+                reply = next(call, None) if isinstance(event, Mark) else None
+                if (result := result_of(event, reply, return_exceptions)) is None:
+                    return
+                yield result
+        except grpc.RpcError as error:
+            if error is not call:
+                raise
+            raise self._error(error) from None
+        finally:
+            call.cancel()
+
+    def deploy(
+        self,
+        model: Model,
+        name: str,
+        *,
+        labels: Labels = (),
+        progress: Progress | None = None,
+        timeout: float | None = None,
+    ) -> int:
+        """Stores a model as the next version of `name`, waits until it serves, and returns that.
+
+        `model` is an ONNX file, whose external data goes with it, a serialised model or a network.
+        `labels` are class names by index, or a file with one on each line. `progress` gets the
+        bytes sent and their total, on this thread; if it raises, nothing is stored.
+
+        Reaching the server is retried. The upload is not, since it could be stored twice.
+        """
+        deadline = Deadline(timeout)
+        upload = Upload(model, name, labels)
+        self._call(_protocol.SERVER_LIVE, _protocol.SERVER_LIVE.request(), deadline)
+        ready = threading.Semaphore(0)
+        outbox = Outbox(ready.release)
+        call = self._stub(_protocol.DEPLOY).future(
+            iter(outbox), deadline.seconds_left(), self._metadata
+        )
+        call.add_done_callback(lambda _: ready.release())
+        try:
+            with contextlib.closing(upload.messages()) as messages:
+                for message, sent_bytes in messages:
+                    ready.acquire()
+                    if call.done():
+                        break
+                    outbox.put(message)
+                    if progress:
+                        progress(sent_bytes, upload.total_bytes)
+            outbox.close()
+            if error := call.exception():
+                raise with_doubt(self._error(error))
+            return int(call.result().version)
+        finally:
+            call.cancel()
+            outbox.close()
+
+    def list_models(self) -> list[ModelStatus]:
+        """Every stored model, with an entry for each version that serves or has failed."""
+        request = _protocol.LIST_MODELS.request()
+        return to_statuses(self._call(_protocol.LIST_MODELS, request, self._deadline()))
+
+    def describe_model(self, name: str) -> ModelDescription:
+        request = _protocol.DESCRIBE_MODEL.request(name=name)
+        return to_description(self._call(_protocol.DESCRIBE_MODEL, request, self._deadline()))
+
+    def is_live(self) -> bool:
+        """Like `is_ready`, needs no token, is not retried, and raises if no server answers."""
+        return bool(self._check(_protocol.SERVER_LIVE).live)
+
+    def is_ready(self, model: str | None = None) -> bool:
+        """Whether the server takes requests, or whether this model serves."""
+        if model is None:
+            return bool(self._check(_protocol.SERVER_READY).ready)
+        return bool(self._check(_protocol.MODEL_READY, name=model).ready)
+
+    def _check(self, method: Method, **fields: str) -> Message:
+        return self._call(method, method.request(**fields), self._health_deadline(), NO_RETRIES)
+
+    def _call(
+        self, method: Method, request: Message, deadline: Deadline, retry: RetryPolicy | None = None
+    ) -> Message:
+        attempts = Attempts(retry or self._retry, deadline)
+        while True:
+            try:
+                return self._stub(method)(request, attempts.seconds_left(), self._metadata)
+            except grpc.RpcError as error:
+                pause = attempts.pause_after(self._error(error))
+            time.sleep(pause)
+
+    def _encode(self, encoder: Encoder, inputs: Inputs, deadline: Deadline) -> Message:
+        if encoder.needs_types(inputs):
+            metadata = self._call(_protocol.MODEL_METADATA, encoder.types_request(), deadline)
+            encoder.learn_types(metadata)
+        return encoder.encode(inputs)
+
+    def _encode_all(
+        self, encoder: Encoder, requests: Iterable[Inputs], events: "queue.SimpleQueue[Event]"
+    ) -> Iterator[Message]:
+        try:
+            for inputs in requests:
+                try:
+                    request = self._encode(encoder, inputs, self._deadline())
+                except SennitError as error:
+                    events.put(error)
+                else:
+                    events.put(Mark.SENT)
+                    yield request
+        except Exception as error:
+            events.put(Abort(error))
+        else:
+            events.put(Mark.END)
