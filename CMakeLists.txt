@@ -3,6 +3,7 @@ project(Sennit VERSION 0.1.0 LANGUAGES C CXX)
 
 option(SENNIT_SERVER "Build the scheduler, server, client and `sennit` program" ON)
 option(SENNIT_TESTS "Build the tests and benchmarks" ON)
+option(SENNIT_WERROR "Take warnings for errors" OFF)
 option(SENNIT_FUZZ "Build the fuzzers, and instrument all code for them. Needs Clang" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -15,7 +16,7 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 # Designated initialisers leave out members that have defaults.
-add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers)
+add_compile_options(-Wall -Wextra $<$<BOOL:${SENNIT_WERROR}>:-Werror> -Wno-missing-field-initializers)
 # g++ 12 raises these falsely inside Abseil, std::string and its own AVX-512 headers.
 add_compile_options(
   "$<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized;-Wno-maybe-uninitialized;-Wno-restrict>")

@@ -13,11 +13,14 @@ export CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1
 ENGINE_LIBRARIES=(
   libabsl-dev libprotobuf-dev libhwy-dev ocl-icd-opencl-dev libgtest-dev libgmock-dev libbenchmark-dev
 )
+# Debian 12's default Boost is too old.
+BOOST=libboost-dev
+if grep --quiet '^12\.' /etc/debian_version; then BOOST=libboost1.81-dev; fi
 BUILD_PACKAGES=(
   g++ cmake ninja-build ccache mold pkg-config protobuf-compiler protobuf-compiler-grpc
   "${ENGINE_LIBRARIES[@]}"
   libgrpc++-dev prometheus-cpp-dev libcli11-dev libspdlog-dev rapidjson-dev
-  libjpeg62-turbo-dev libpng-dev libssl-dev zlib1g-dev libboost1.81-dev
+  libjpeg62-turbo-dev libpng-dev libssl-dev zlib1g-dev "$BOOST"
 )
 
 say() { printf '==> %s\n' "$*" >&2; }
@@ -82,7 +85,7 @@ configure() {
   install_packages "${BUILD_PACKAGES[@]}"
   cmake -S . -B "$1" -G Ninja --log-level=WARNING -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
     -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=mold -DCMAKE_PROJECT_INCLUDE="$PWD/scripts/unity.cmake" \
-    "${@:2}"
+    -DSENNIT_WERROR=ON "${@:2}"
 }
 
 # build FOLDER [TARGET...]: everything by default.
