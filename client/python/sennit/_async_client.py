@@ -16,7 +16,7 @@ from sennit._inference import Encoder, Inputs, Options, Outputs, decode, merge
 from sennit._models import ModelDescription, ModelStatus, to_description, to_statuses
 from sennit._protocol import Message, Method
 from sennit._retry import Attempts, Deadline, RetryPolicy
-from sennit._stream import Abort, Event, Mark, check_requests, result_of
+from sennit._stream import WINDOW, Abort, Event, Mark, check_requests, detached, result_of
 from sennit._upload import Labels, Model, Progress, Upload, with_doubt
 
 Requests: TypeAlias = Iterable[Inputs] | AsyncIterable[Inputs]
@@ -82,13 +82,13 @@ class AsyncClient(Connection):
         encoder = Encoder(model, options)
         deadline = Deadline(encoder.options.timeout)
         events: asyncio.Queue[Event] = asyncio.Queue()
-        ready = asyncio.Semaphore(0)
+        ready, room = asyncio.Semaphore(0), asyncio.Semaphore(WINDOW - 1)
         outbox = Outbox(_on_this_loop(ready.release))
         call = self._stub(_protocol.STREAM_INFER)(
             iter(outbox), deadline.seconds_left(), self._metadata
         )
         call.add_done_callback(_on_this_loop(lambda: events.put_nowait(Mark.END)))
-        sender = asyncio.create_task(self._send_all(encoder, requests, outbox, ready, events))
+        sender = asyncio.create_task(self._send_all(encoder, requests, outbox, ready, events, room))
         # Reads can block for long, so they must not use up the loop's shared threads.
         reader = ThreadPoolExecutor(1)
         try:
@@ -98,6 +98,7 @@ class AsyncClient(Connection):
                     reply = await asyncio.wrap_future(reader.submit(next, call, None))
                 if (result := result_of(event, reply, return_exceptions)) is None:
                     return
+                room.release()
                 yield result
         except grpc.RpcError as error:
             if error is not call:
@@ -196,18 +197,19 @@ class AsyncClient(Connection):
         outbox: Outbox,
         ready: asyncio.Semaphore,
         events: asyncio.Queue[Event],
+        room: asyncio.Semaphore,
     ) -> None:
         try:
             async for inputs in _each(requests):
                 try:
                     request = await self._encode(encoder, inputs, self._deadline())
                 except SennitError as error:
-                    events.put_nowait(error)
-                    await asyncio.sleep(0)  # A run of bad requests must not hold the loop.
+                    events.put_nowait(detached(error))
                 else:
                     await ready.acquire()
                     events.put_nowait(Mark.SENT)
                     outbox.put(request)
+                await room.acquire()
         except Exception as error:
             events.put_nowait(Abort(error))
         else:

@@ -4,8 +4,8 @@ import contextlib
 import queue
 import threading
 import time
-from collections.abc import Generator, Iterable, Iterator
-from typing import Literal, overload
+from collections.abc import Callable, Generator, Iterable
+from typing import Any, Literal, overload
 
 import grpc
 from numpy.typing import ArrayLike
@@ -17,7 +17,7 @@ from sennit._inference import Encoder, Inputs, Options, Outputs, decode, merge
 from sennit._models import ModelDescription, ModelStatus, to_description, to_statuses
 from sennit._protocol import Message, Method
 from sennit._retry import Attempts, Deadline, RetryPolicy
-from sennit._stream import Abort, Event, Mark, check_requests, result_of
+from sennit._stream import WINDOW, Abort, Event, Mark, check_requests, detached, result_of
 from sennit._upload import Labels, Model, Progress, Upload, with_doubt
 
 
@@ -88,14 +88,14 @@ class Client(Connection):
         check_requests(requests)
         encoder = Encoder(model, options)
         deadline = Deadline(encoder.options.timeout)
-        events: queue.SimpleQueue[Event] = queue.SimpleQueue()
+        sender = _Sender(lambda inputs: self._encode(encoder, inputs, self._deadline()))
         call = self._stub(_protocol.STREAM_INFER)(
-            self._encode_all(encoder, requests, events), deadline.seconds_left(), self._metadata
+            iter(sender.outbox), deadline.seconds_left(), self._metadata
         )
-        call.add_done_callback(lambda _: events.put(Mark.END))
+        sender.start(requests, call)
         try:
             while True:
-                event = events.get()
+                event = sender.next_event()
                 reply = next(call, None) if isinstance(event, Mark) else None
                 if (result := result_of(event, reply, return_exceptions)) is None:
                     return
@@ -106,6 +106,7 @@ class Client(Connection):
             raise self._error(error) from None
         finally:
             call.cancel()
+            sender.stop()
 
     def deploy(
         self,
@@ -189,19 +190,50 @@ class Client(Connection):
             encoder.learn_types(metadata)
         return encoder.encode(inputs)
 
-    def _encode_all(
-        self, encoder: Encoder, requests: Iterable[Inputs], events: "queue.SimpleQueue[Event]"
-    ) -> Iterator[Message]:
+
+class _Sender:
+    """Reads a stream's source and sends its requests, on a thread of its own."""
+
+    def __init__(self, encode: Callable[[Inputs], Message]) -> None:
+        self._encode = encode
+        self._events: queue.SimpleQueue[Event] = queue.SimpleQueue()
+        self._ready = threading.Semaphore(0)
+        self._room = threading.Semaphore(WINDOW - 1)
+        self._stopped = False
+        self.outbox = Outbox(self._ready.release)
+
+    def start(self, requests: Iterable[Inputs], call: Any) -> None:
+        call.add_done_callback(lambda _: self._events.put(Mark.END))
+        # A daemon, since the source may block for ever.
+        threading.Thread(target=self._send_all, args=[requests], daemon=True).start()
+
+    def next_event(self) -> Event:
+        event = self._events.get()
+        self._room.release()
+        return event
+
+    def stop(self) -> None:
+        self._stopped = True
+        self._ready.release()
+        self._room.release()
+        self.outbox.close()
+
+    def _send_all(self, requests: Iterable[Inputs]) -> None:
         try:
             for inputs in requests:
                 try:
-                    request = self._encode(encoder, inputs, self._deadline())
+                    request = self._encode(inputs)
                 except SennitError as error:
-                    events.put(error)
+                    self._events.put(detached(error))
                 else:
-                    events.put(Mark.SENT)
-                    yield request
-        except Exception as error:
-            events.put(Abort(error))
+                    self._ready.acquire()
+                    self._events.put(Mark.SENT)
+                    self.outbox.put(request)
+                self._room.acquire()
+                if self._stopped:
+                    return
+        except BaseException as error:
+            self._events.put(Abort(error))
         else:
-            events.put(Mark.END)
+            self._events.put(Mark.END)
+        self.outbox.close()

@@ -55,6 +55,8 @@ class Encoder:
     """
 
     def __init__(self, model: str, options: Options | None) -> None:
+        if not isinstance(options, Options | None):
+            raise TypeError(f"expected sennit.Options, got {type(options).__name__}")
         self.options = options or Options()
         self._model = model
         self._version = "" if self.options.version is None else str(self.options.version)
@@ -92,6 +94,8 @@ class Encoder:
         return request
 
     def _to_array(self, name: str, value: Any) -> _tensors.Array:
+        if isinstance(value, np.ma.MaskedArray) and np.any(value.mask):
+            raise InvalidArgumentError("it has masked elements; give them values with filled()")
         if _tensors.has_own_type(value):
             return np.asarray(value)
         assert self._types is not None

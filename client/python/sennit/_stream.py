@@ -13,6 +13,9 @@ from sennit._errors import SennitError, error_for
 from sennit._inference import Outputs, decode
 from sennit._protocol import Message
 
+# How far the sender may run ahead of the receiver: twice the requests that a server works on.
+WINDOW = 128
+
 
 class Mark(enum.Enum):
     """After either, the receiver reads from the call."""
@@ -26,7 +29,7 @@ class Mark(enum.Enum):
 class Abort:
     """The caller's own iterator has raised."""
 
-    error: Exception
+    error: BaseException
 
 
 Event: TypeAlias = Mark | Abort | SennitError
@@ -35,6 +38,11 @@ Event: TypeAlias = Mark | Abort | SennitError
 def check_requests(requests: object) -> None:
     if isinstance(requests, Mapping):
         raise TypeError("a stream takes an iterable with a dict of inputs for each request")
+
+
+def detached(error: SennitError) -> SennitError:
+    """A copy without the traceback, which would keep the source and its arrays alive."""
+    return type(error)(*error.args)
 
 
 def result_of(

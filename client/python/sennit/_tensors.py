@@ -78,7 +78,9 @@ def _require(given: Array, fits: Any, datatype: str) -> None:
         first = int(np.argmin(fits))
         place = [int(index) for index in np.unravel_index(first, given.shape)]
         value = reprlib.repr(given.item(first))
-        raise InvalidArgumentError(f"{datatype} cannot hold {value}, at {place}")
+        raise InvalidArgumentError(
+            f"{datatype} cannot hold {value}" + (f", at {place}" if place else "")
+        )
 
 
 def to_raw(array: Array) -> tuple[str, bytes]:

@@ -5,6 +5,7 @@ import itertools
 import pickle
 import queue
 import re
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import ml_dtypes
@@ -115,6 +116,7 @@ def test_values_take_the_inputs_type(echo, name, given, expected):
         ("float32", [[1], [2, 3]], "differ in length"),
         ("float32", np.ones(1, complex), "array of complex128"),
         ("float32", np.ones(1), "FP64"),
+        ("float32", np.ma.masked_less(X, 1), "masked"),
         ("float32", np.broadcast_to(np.float32(0), 2**29), "2 GiB"),
     ],
 )
@@ -203,10 +205,22 @@ def test_a_streams_source_raises_after_earlier_replies(client):
         next(replies)
 
 
-def test_an_endless_stream_can_be_left(client):
-    replies = client.stream("m", itertools.repeat({"x": X}))
+@pytest.mark.parametrize("x", [X, [None]], ids=["good", "bad"])
+def test_an_endless_source_is_read_a_window_ahead_and_then_let_go(client, x):
+    taken, dropped = itertools.count(), threading.Event()
+
+    def source():
+        try:
+            for _ in taken:
+                yield {"x": x}
+        finally:
+            dropped.set()
+
+    replies = client.stream("m", source(), return_exceptions=True)
     assert len(list(itertools.islice(replies, 3))) == 3
     replies.close()
+    assert dropped.wait(TIMEOUT)
+    assert next(taken) <= 3 + 128
     assert_same(client.infer("m", x=X)["y"], 2 * X)
 
 
