@@ -1,13 +1,15 @@
-// The forms in which `sennit explain` shows a plan.
+// The forms in which `sennit explain` and the status page show a plan.
 #pragma once
 
+#include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "client/client.h"
+#include "scheduler/scheduler.h"
 
-namespace sennit::cli {
+namespace sennit::server {
 
 // A plan in words, which the text and the picture share. Every string is printable.
 struct PlanWording {
@@ -25,9 +27,10 @@ struct PlanWording {
   std::vector<Partition> partitions;
 };
 
-PlanWording WordPlan(std::string_view name, const Client::Explanation& plan);
+PlanWording WordPlan(std::string_view name, int64_t version,
+                     std::span<const PartitionInfo> partitions, std::string_view batching_obstacle);
 
-// A standalone SVG document.
+// A standalone SVG document. Its shapes have classes, by which the status page recolours them.
 std::string DrawPlan(const PlanWording& plan);
 
-}  // namespace sennit::cli
+}  // namespace sennit::server

@@ -1,9 +1,9 @@
 // A plan as SVG: a card for each partition, top to bottom, with an arrow at each cut.
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
-#include "server/cli/explanation.h"
+#include "server/plan/wording.h"
 
-namespace sennit::cli {
+namespace sennit::server {
 namespace {
 
 constexpr int kPictureWidth = 800;
@@ -47,10 +47,11 @@ class PlanPicture {
   void AddArrow(const std::string& label) {
     constexpr int kX = kPictureMargin + (2 * kCardPadding);
     const int bottom = y_ + kArrowHeight;
-    absl::StrAppendFormat(&body_,
-                          "<path d='M%d %dV%dm-6 -9l6 9l6 -9' fill='none' stroke='#57606a' "
-                          "stroke-width='2'/>\n",
-                          kX, y_, bottom - 1);
+    absl::StrAppendFormat(
+        &body_,
+        "<path class='arrow' d='M%d %dV%dm-6 -9l6 9l6 -9' fill='none' stroke='#57606a' "
+        "stroke-width='2'/>\n",
+        kX, y_, bottom - 1);
     Skip((kArrowHeight - kLineHeight) / 2);
     AddLine(kX + kCardPadding, label);
     y_ = bottom;
@@ -63,13 +64,13 @@ class PlanPicture {
     const int lines = static_cast<int>(partition.facts.size()) + 1;
     const int height = (lines * kLineHeight) + (3 * kCardPadding);
     const int bottom = y_ + height;
-    AddBox(kPictureMargin, kCardWidth, height, "fill='#f6f8fa' stroke='#8c959f'");
+    AddBox(kPictureMargin, kCardWidth, height, "class='card' fill='#f6f8fa' stroke='#8c959f'");
     Skip(kCardPadding - 4);
     AddLine(kX, partition.heading, true);
     for (const std::string& fact : partition.facts) AddLine(kX, fact);
     Skip(kCardPadding - 4);
-    AddBox(kX, kBarWidth, 8, "fill='#d0d7de'");
-    AddBox(kX, static_cast<int>(kBarWidth * partition.share), 8, "fill='#0969da'");
+    AddBox(kX, kBarWidth, 8, "class='track' fill='#d0d7de'");
+    AddBox(kX, static_cast<int>(kBarWidth * partition.share), 8, "class='share' fill='#0969da'");
     y_ = bottom;
   }
 
@@ -79,7 +80,7 @@ class PlanPicture {
     return absl::StrFormat(
         "<svg xmlns='http://www.w3.org/2000/svg' width='%1$d' height='%2$d' "
         "viewBox='0 0 %1$d %2$d' font-family='monospace' font-size='13' fill='#1f2328'>\n"
-        "<rect width='%1$d' height='%2$d' fill='white'/>\n%3$s</svg>\n",
+        "<rect class='paper' width='%1$d' height='%2$d' fill='white'/>\n%3$s</svg>\n",
         kPictureWidth, y_ + kPictureMargin, body_);
   }
 
@@ -107,4 +108,4 @@ std::string DrawPlan(const PlanWording& plan) {
   return picture.Finish();
 }
 
-}  // namespace sennit::cli
+}  // namespace sennit::server
