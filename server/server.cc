@@ -16,6 +16,7 @@
 #include "server/metrics/metrics_handler.h"
 #include "server/metrics/monitor.h"
 #include "server/protocol/control.h"
+#include "server/status/status_page.h"
 
 namespace sennit::server {
 namespace {
@@ -36,7 +37,7 @@ bool IsExposed(const ServerOptions& options) {
 }
 
 absl::StatusOr<std::unique_ptr<HttpServer>> ServeRest(const ServerOptions& options,
-                                                      RestService& service) {
+                                                      HttpHandler& handler) {
   const TlsFiles tls = options.access.http_tls ? options.access.tls : TlsFiles();
   SENNIT_ASSIGN_OR_RETURN(
       auto server,
@@ -50,9 +51,11 @@ absl::StatusOr<std::unique_ptr<HttpServer>> ServeRest(const ServerOptions& optio
                          .client_timeout = options.limits.client_timeout,
                          .shutdown_grace = options.shutdown_grace,
                          .threads = std::clamp(std::thread::hardware_concurrency() / 2, 2U, 8U)},
-                        service));
-  LogInfo(absl::StrFormat("listening for REST on %s://%s", tls.empty() ? "http" : "https",
-                          HostPort(options.http.host, server->port())));
+                        handler));
+  const std::string url =
+      (tls.empty() ? "http://" : "https://") + HostPort(options.http.host, server->port());
+  LogInfo("listening for REST on " + url);
+  LogInfo("the status page is at " + url + "/");
   return server;
 }
 
@@ -107,6 +110,7 @@ struct Server::Parts {
   std::unique_ptr<MetricsHandler> metrics_handler;
   std::unique_ptr<HttpServer> metrics;
   std::unique_ptr<RestService> rest_service;
+  std::unique_ptr<StatusPage> status_page;
   std::unique_ptr<HttpServer> rest;
   std::unique_ptr<GrpcEndpoint> grpc;
   std::jthread readiness;
@@ -141,7 +145,9 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(ServerOptions options, Giv
   if (options.http.enabled) {
     parts->rest_service = std::make_unique<RestService>(
         *parts->request_path, *parts->control, *parts->access, options.limits.inflated_bytes);
-    SENNIT_ASSIGN_OR_RETURN(parts->rest, ServeRest(options, *parts->rest_service));
+    parts->status_page =
+        std::make_unique<StatusPage>(repository, scheduler, *parts->access, *parts->rest_service);
+    SENNIT_ASSIGN_OR_RETURN(parts->rest, ServeRest(options, *parts->status_page));
   }
   if (options.metrics.enabled) {
     parts->metrics_handler =

@@ -46,12 +46,6 @@ int HttpStatusOf(absl::StatusCode code) {
   }
 }
 
-HttpResponse FailureResponse(const absl::Status& error) {
-  HttpResponse response = ErrorResponse(HttpStatusOf(error.code()), std::string(error.message()));
-  if (absl::IsUnauthenticated(error)) response.headers.emplace_back("WWW-Authenticate", "Bearer");
-  return response;
-}
-
 HttpResponse OrFailure(absl::StatusOr<HttpResponse> response) {
   return response.ok() ? *std::move(response) : FailureResponse(response.status());
 }
@@ -63,18 +57,8 @@ HttpResponse DecompressionFailure(const absl::Status& error) {
   return response;
 }
 
-// Anyone may call a health route, so nobody may make the server hold or inflate a body there.
-absl::Status CheckHasNoBody(const HttpRequest& head) {
-  const std::string_view length = head.header("content-length");
-  if (length.find_first_not_of('0') == std::string_view::npos &&
-      head.header("transfer-encoding").empty()) {
-    return absl::OkStatus();
-  }
-  return Invalid("a health check takes no body");
-}
-
 absl::Status Authorize(const Access& access, Route::Kind kind, const HttpRequest& head) {
-  if (kind == Route::Kind::kHealth) return CheckHasNoBody(head);
+  if (kind == Route::Kind::kHealth) return CheckHasNoBody(head, "a health check");
   const Right right = kind == Route::Kind::kAdmin ? Right::kAdmin : Right::kInference;
   SENNIT_RETURN_IF_ERROR(access.Check(right, head.header("authorization")));
   if (kind != Route::Kind::kAdmin && kind != Route::Kind::kSharedMemory) return absl::OkStatus();
@@ -95,6 +79,21 @@ bool IsSmall(const Reply& reply) {
 }
 
 }  // namespace
+
+HttpResponse FailureResponse(const absl::Status& error) {
+  HttpResponse response = ErrorResponse(HttpStatusOf(error.code()), std::string(error.message()));
+  if (absl::IsUnauthenticated(error)) response.headers.emplace_back("WWW-Authenticate", "Bearer");
+  return response;
+}
+
+absl::Status CheckHasNoBody(const HttpRequest& head, std::string_view what) {
+  const std::string_view length = head.header("content-length");
+  if (length.find_first_not_of('0') == std::string_view::npos &&
+      head.header("transfer-encoding").empty()) {
+    return absl::OkStatus();
+  }
+  return Invalid("%s takes no body", what);
+}
 
 RestService::RestService(const RequestPath& request_path, const Control& control,
                          const Access& access, size_t max_inflated_bytes)

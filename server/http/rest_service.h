@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <string_view>
 
 #include "absl/status/statusor.h"
 #include "server/http/message.h"
@@ -16,6 +17,12 @@ class RequestPath;
 struct InferBody;
 struct PathValues;
 struct RouteMatch;
+
+// With the HTTP status that stands for the error's code.
+HttpResponse FailureResponse(const absl::Status& error);
+
+// For routes that anyone may call, where nobody may make the server hold or inflate a body.
+absl::Status CheckHasNoBody(const HttpRequest& head, std::string_view what);
 
 class RestService final : public HttpHandler {
  public:

@@ -49,6 +49,8 @@ std::string_view TakeSegment(std::string_view& path) {
   return segment;
 }
 
+}  // namespace
+
 std::optional<PathValues> MatchPath(std::string_view pattern, std::string_view path) {
   PathValues values;
   while (!pattern.empty() && path.starts_with('/')) {
@@ -69,8 +71,6 @@ std::optional<PathValues> MatchPath(std::string_view pattern, std::string_view p
   if (!pattern.empty() || (!path.empty() && path != "/")) return std::nullopt;
   return values;
 }
-
-}  // namespace
 
 std::variant<RouteMatch, HttpResponse> FindRoute(const HttpRequest& request) {
   for (const Route& route : Routes()) {
