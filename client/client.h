@@ -1,18 +1,19 @@
-// The C++ client of a Sennit server.
+// The C++ client of a Sennit server, installed as <sennit/client.h>.
 //
-//   SENNIT_ASSIGN_OR_RETURN(const Client client, Client::Connect("127.0.0.1:8001"));
-//   SENNIT_RETURN_IF_ERROR(client.DeployFile("lenet", "lenet.onnx").status());
-//   SENNIT_ASSIGN_OR_RETURN(const Client::Response response,
-//                           client.Infer({.model = "lenet", .inputs = {{"image", image}}}));
+//   const Client client = Client::Connect("127.0.0.1:8001").value();
+//   client.DeployFile("lenet", "lenet.onnx").value();
+//   const absl::StatusOr<Client::Response> response =
+//       client.Infer({.model = "lenet", .inputs = {{"image", image}}, .deadline = 2s});
 #pragma once
 
 #include <chrono>
 #include <cstdint>
 #include <filesystem>
 #include <functional>
-#include <map>
+#include <future>
 #include <memory>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -23,9 +24,26 @@
 
 namespace sennit {
 
-// Thread-safe. Copies share one connection. Every call blocks until the server answers.
+namespace builder {
+class Network;
+}
+
+// Thread-safe. Copies share one connection, which is made again whenever it breaks.
 class Client {
  public:
+  using Seconds = std::chrono::duration<double>;
+
+  // A call that fails with UNAVAILABLE (no connection, a model that is loading, a server that is
+  // stopping) or RESOURCE_EXHAUSTED (a full queue) is tried again, and returns its last error.
+  // Uploads, streams and health checks never are.
+  struct RetryPolicy {
+    // With the first, so 1 turns retries off.
+    int attempts = 6;
+    // The pause doubles from the first to the longest, and each is varied by up to a fifth.
+    Seconds first_pause{0.1};
+    Seconds longest_pause{2};
+  };
+
   struct ConnectOptions {
     // Any of the three texts in PEM format turns TLS on as well.
     bool tls = false;
@@ -36,17 +54,27 @@ class Client {
     std::string key_pem;
     // Sent with every call, as a bearer token.
     std::string token;
+    // For each call that has none of its own, except uploads and streams. A deadline counts from
+    // the start of the call, spans its retries, and ends it with DEADLINE_EXCEEDED.
+    std::optional<Seconds> deadline;
+    RetryPolicy retry;
   };
 
   struct Request {
     std::string model;
+    // 0 for the newest that serves.
+    int64_t version = 0;
     std::vector<NamedTensor> inputs;
     // The outputs to return. Empty for all of them.
     std::vector<std::string> outputs;
     // Echoed in the response.
     std::string id;
-    // If positive, `Infer` gives up after this long with DEADLINE_EXCEEDED. Streams ignore it.
-    std::chrono::duration<double> deadline{};
+    // Among the model's waiting requests, 1 goes first, then 2, and so on. 0 goes last.
+    uint64_t priority = 0;
+    // Streams ignore these two.
+    std::optional<Seconds> deadline;
+    // Ends the call with CANCELLED, and takes the request out of the server's queue.
+    std::stop_token stop;
   };
 
   struct Response {
@@ -55,16 +83,20 @@ class Client {
 
     std::vector<NamedTensor> outputs;
     std::string id;
+    // Of the model that answered.
+    int64_t version = 0;
   };
+
+  using Callback = std::function<void(absl::StatusOr<Response>)>;
 
   struct DeployOptions {
     // Class names, by index.
     std::vector<std::string> labels;
-    // The files that hold the model's external data, by the location that the model gives each.
-    std::map<std::string, std::filesystem::path> external_data;
     // Called on the deploying thread, from 0 bytes up to all of them. The server then loads the
     // model, which may take longer than the upload.
     std::function<void(uint64_t sent_bytes, uint64_t total_bytes)> progress;
+    // For the upload and the loading together.
+    std::optional<Seconds> deadline;
   };
 
   struct ModelStatus {
@@ -129,8 +161,9 @@ class Client {
 
   class Stream;
 
-  // `address` is "host:port". UNAVAILABLE if no server answers there, or TLS fails. A wrong token
-  // shows only in later calls, as UNAUTHENTICATED.
+  // `address` is "host:port" or "[IPv6]:port", and anything else INVALID_ARGUMENT. UNAVAILABLE if
+  // TLS fails, or no server answers within the retries and the deadline, which here is 10 s by
+  // default. A wrong token shows only in later calls, as UNAUTHENTICATED.
   static absl::StatusOr<Client> Connect(const std::string& address, const ConnectOptions& options);
   static absl::StatusOr<Client> Connect(const std::string& address);
 
@@ -139,12 +172,26 @@ class Client {
   absl::StatusOr<bool> IsReady() const;
 
   absl::StatusOr<Response> Infer(const Request& request) const;
-  Stream OpenStream() const;
 
-  // Both store a model as the next version of `name`, wait until it serves, and return the version.
-  // `Deploy` takes a serialised ONNX model, such as the builder makes.
+  // Both copy the request and return at once. One thread serves all such calls of a connection.
+  // `done` runs on it exactly once, and must neither throw nor wait for another such call.
+  // Destroying the last copy of the client cancels those that are left, and waits for their `done`,
+  // which must not use the client then.
+  void InferAsync(const Request& request, Callback done) const;
+  std::future<absl::StatusOr<Response>> InferAsync(const Request& request) const;
+
+  // `deadline` is for the whole stream.
+  Stream OpenStream(std::optional<Seconds> deadline = {}) const;
+
+  // Each stores a model as the next version of `name`, waits until it serves, and returns the
+  // version. Reaching the server is retried, but the upload is not, since a second one could store
+  // a second version.
+  absl::StatusOr<int64_t> Deploy(std::string_view name, const builder::Network& network,
+                                 const DeployOptions& options = {}) const;
+  // `onnx` is a serialised model with its weights inside.
   absl::StatusOr<int64_t> Deploy(std::string_view name, std::string_view onnx,
                                  const DeployOptions& options = {}) const;
+  // Sends the file's external data too, which must lie in its folder.
   absl::StatusOr<int64_t> DeployFile(std::string_view name, const std::filesystem::path& file,
                                      const DeployOptions& options = {}) const;
 
@@ -170,10 +217,13 @@ class Client::Stream {
   // Abandons unanswered requests.
   ~Stream();
 
-  // False once the stream has ended; `Receive` says why.
-  bool Send(const Request& request);
+  // A request that fails here gets no result. FAILED_PRECONDITION once the stream is closed or has
+  // ended; `Receive` says why.
+  absl::Status Send(const Request& request);
   // There will be no more requests.
   void Close();
+  // Abandons unanswered requests, and wakes the sender and the receiver. Any thread may call it.
+  void Cancel();
 
   // The result of the next request. An error fails that request alone, unless the stream broke, in
   // which case it is the last result. Empty once the stream has ended.

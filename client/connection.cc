@@ -1,5 +1,6 @@
 #include "client/connection.h"
 
+#include <grpcpp/channel.h>
 #include <grpcpp/create_channel.h>
 #include <grpcpp/support/client_interceptor.h>
 
@@ -8,12 +9,14 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "client/address.h"
 #include "graph/core/status.h"
 
 namespace sennit {
 namespace {
 
-constexpr std::chrono::seconds kConnectTimeout{10};
+// For the calls that only ask whether the server is there.
+constexpr Client::Seconds kDefaultPatience{10};
 
 // gRPC's call credentials would do, but they are dropped on a connection without TLS.
 class TokenSender final : public grpc::experimental::ClientInterceptorFactoryInterface {
@@ -58,56 +61,70 @@ std::shared_ptr<grpc::Channel> OpenChannel(const std::string& address,
                                            const Client::ConnectOptions& options) {
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(-1);
+  // By default gRPC waits up to two minutes before it connects again, and passes that wait on to
+  // new channels. Retries would be spent long before.
+  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
+  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000);
+  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   std::vector<std::unique_ptr<grpc::experimental::ClientInterceptorFactoryInterface>> interceptors;
   if (!options.token.empty()) interceptors.push_back(std::make_unique<TokenSender>(options.token));
+  // Without the scheme, gRPC would take a host called "unix" or "dns" for one.
   return grpc::experimental::CreateCustomChannelWithInterceptors(
-      address, CredentialsFor(options), arguments, std::move(interceptors));
+      "dns:///" + address, CredentialsFor(options), arguments, std::move(interceptors));
 }
 
-}  // namespace
-
-absl::StatusOr<Client> Client::Connect(const std::string& address) { return Connect(address, {}); }
-
-absl::StatusOr<Client> Client::Connect(const std::string& address, const ConnectOptions& options) {
-  if (address.starts_with("http://") || address.starts_with("https://")) {
-    return Invalid("'%s' is a URL; give the server's gRPC port as HOST:PORT", address);
-  }
-  // gRPC would abort on either.
+absl::Status CheckOptions(const Client::ConnectOptions& options) {
+  // gRPC would abort on either of these two.
   if (options.certificate_pem.empty() != options.key_pem.empty()) {
     return Invalid("a TLS certificate and its key must be given together");
   }
   if (!std::ranges::all_of(options.token, absl::ascii_isgraph)) {
     return Invalid("a token must be one line of ASCII without spaces");
   }
-  const std::shared_ptr<grpc::Channel> channel = OpenChannel(address, options);
-  auto connection = std::make_shared<Connection>();
-  connection->inference = inference::GRPCInferenceService::NewStub(channel);
-  connection->management = v1::Management::NewStub(channel);
+  const Client::RetryPolicy& retry = options.retry;
+  if (retry.attempts >= 1 && retry.first_pause.count() >= 0 && retry.longest_pause.count() >= 0) {
+    return absl::OkStatus();
+  }
+  return Invalid("a retry policy needs at least 1 attempt, and pauses of 0 s or more");
+}
 
-  grpc::ClientContext context;
-  context.set_deadline(std::chrono::system_clock::now() + kConnectTimeout);
+}  // namespace
+
+absl::Status Client::Connection::Reach(CallDeadline until) {
   inference::ServerLiveResponse response;
-  const grpc::Status status = connection->inference->ServerLive(&context, {}, &response);
+  return CallWithRetries({retry, until}, [&](grpc::ClientContext* context) {
+    return inference.ServerLive(context, {}, &response);
+  });
+}
+
+absl::StatusOr<Client> Client::Connect(const std::string& address) { return Connect(address, {}); }
+
+absl::StatusOr<Client> Client::Connect(const std::string& address, const ConnectOptions& options) {
+  SENNIT_RETURN_IF_ERROR(CheckServerAddress(address));
+  SENNIT_RETURN_IF_ERROR(CheckOptions(options));
+  auto connection = std::make_shared<Connection>(OpenChannel(address, options), options);
+  const absl::Status status =
+      connection->Reach(CallDeadline(options.deadline.value_or(kDefaultPatience)));
   if (!status.ok()) {
     return Error(absl::StatusCode::kUnavailable, "no server answers at %s (%s)", address,
-                 status.error_message());
+                 status.message());
   }
   return Client(std::move(connection));
 }
 
 absl::StatusOr<bool> Client::IsLive() const {
   grpc::ClientContext context;
-  context.set_deadline(std::chrono::system_clock::now() + kConnectTimeout);
+  context.set_deadline(CallDeadline(connection_->deadline.value_or(kDefaultPatience)).end());
   inference::ServerLiveResponse response;
-  SENNIT_RETURN_IF_ERROR(FromGrpc(connection_->inference->ServerLive(&context, {}, &response)));
+  SENNIT_RETURN_IF_ERROR(FromGrpc(connection_->inference.ServerLive(&context, {}, &response)));
   return response.live();
 }
 
 absl::StatusOr<bool> Client::IsReady() const {
   grpc::ClientContext context;
-  context.set_deadline(std::chrono::system_clock::now() + kConnectTimeout);
+  context.set_deadline(CallDeadline(connection_->deadline.value_or(kDefaultPatience)).end());
   inference::ServerReadyResponse response;
-  SENNIT_RETURN_IF_ERROR(FromGrpc(connection_->inference->ServerReady(&context, {}, &response)));
+  SENNIT_RETURN_IF_ERROR(FromGrpc(connection_->inference.ServerReady(&context, {}, &response)));
   return response.ready();
 }
 

@@ -51,7 +51,7 @@ add_subdirectory(fuzz)
 
 if(SENNIT_SERVER)
   sennit_unit_test(scheduler sennit_worker sennit_worker_service_grpc)
-  sennit_unit_test(client sennit_client sennit_server)
+  sennit_unit_test(client sennit_client sennit_server sennit_inference_grpc sennit_management_grpc)
   target_compile_definitions(client_test PRIVATE SENNIT_PROGRAM="$<TARGET_FILE:sennit>")
   add_dependencies(client_test sennit)
 

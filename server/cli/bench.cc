@@ -87,7 +87,7 @@ absl::Status Bench(const Client& client, const BenchOptions& options) {
   }
 
   for (Client::Request& request : requests) {
-    request.deadline = std::chrono::duration<double>(options.deadline);
+    if (options.deadline > 0) request.deadline = std::chrono::duration<double>(options.deadline);
   }
   const LoadOutcome outcome = GenerateLoad(options.load, send);
   options.json ? PrintFiguresAsJson(FiguresOf(outcome)) : PrintTable(FiguresOf(outcome));

@@ -3,7 +3,6 @@
 
 #include "client/client.h"
 #include "graph/core/status.h"
-#include "graph/onnx/import.h"
 #include "scheduler/partition/memory.h"
 #include "server/cli/commands.h"
 #include "server/cli/progress.h"
@@ -14,11 +13,6 @@ namespace sennit::cli {
 
 absl::Status Deploy(const Client& client, const DeployOptions& options) {
   Client::DeployOptions deploy;
-  SENNIT_ASSIGN_OR_RETURN(const auto external_files, ExternalDataFiles(options.file));
-  for (const std::filesystem::path& file : external_files) {
-    const std::filesystem::path location = file.lexically_relative(options.file.parent_path());
-    deploy.external_data[location.lexically_normal()] = file;
-  }
   if (!options.labels.empty()) {
     SENNIT_ASSIGN_OR_RETURN(deploy.labels, server::ReadLabels(options.labels));
   }

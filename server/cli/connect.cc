@@ -49,7 +49,8 @@ absl::Status WithClient(const ServerContact& contact,
                                         .authority_pem = texts.authority,
                                         .certificate_pem = texts.certificate,
                                         .key_pem = texts.key,
-                                        .token = token});
+                                        .token = token,
+                                        .retry = {.attempts = 1}});
   if (absl::IsUnavailable(client.status())) {
     return WithAdvice(client.status(), AdviceOnNoAnswer(contact, client.status()));
   }
