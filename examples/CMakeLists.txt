@@ -1,8 +1,18 @@
-add_executable(every_layer every_layer.cc)
-target_link_libraries(every_layer PRIVATE sennit_graph)
+function(sennit_example name source)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE ${ARGN})
+endfunction()
 
-add_executable(lenet lenet/lenet.cc)
-target_link_libraries(lenet PRIVATE sennit_graph)
+sennit_example(alexnet alexnet.cc Sennit::builder)
+sennit_example(every_layer every_layer.cc Sennit::builder)
+sennit_example(lenet lenet/lenet.cc Sennit::builder)
+sennit_example(mobilenet_v1 mobilenet_v1.cc Sennit::builder)
+
+# cpp/ is also a project of its own, which finds an installed Sennit.
+sennit_example(engine_example cpp/engine.cc Sennit::engine)
+if(SENNIT_SERVER)
+  sennit_example(client_example cpp/client.cc Sennit::client Sennit::builder)
+endif()
 
 # The bundled model repository, build/models.
 set(repository "${PROJECT_BINARY_DIR}/models")

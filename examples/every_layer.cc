@@ -1,10 +1,10 @@
 // A network with random weights that uses every layer of the builder.
 //
 //   every_layer model.onnx
+#include <sennit/builder.h>
+
 #include <cstdint>
 #include <iostream>
-
-#include "graph/builder/network.h"
 
 namespace {
 

@@ -14,7 +14,7 @@ function(sennit_proto name)
   add_custom_command(OUTPUT "${stem}.pb.h" "${stem}.pb.cc"
     COMMAND ${protoc} "--cpp_out=${root}" DEPENDS "${source}" VERBATIM)
   add_library(sennit_${name}_proto STATIC "${stem}.pb.cc")
-  target_include_directories(sennit_${name}_proto SYSTEM PUBLIC "${root}")
+  target_include_directories(sennit_${name}_proto SYSTEM PUBLIC "$<BUILD_INTERFACE:${root}>")
   list(TRANSFORM arg_IMPORTS REPLACE "(.+)" "sennit_\\1_proto")
   target_link_libraries(sennit_${name}_proto PUBLIC protobuf::libprotobuf ${arg_IMPORTS})
 

@@ -1,11 +1,11 @@
 // Describes LeNet with the layer-stream builder and adds it to a model repository.
 //
 //   lenet examples/lenet build/models
+#include <sennit/builder.h>
+
 #include <filesystem>
 #include <iostream>
 #include <string>
-
-#include "graph/builder/network.h"
 
 namespace {
 
