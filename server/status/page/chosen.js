@@ -11,7 +11,7 @@ const drawCharts = addCharts(find("#chosen .charts"));
 let planKey = null;
 let picture = "";
 
-// The one that the address names, or else the newest version of that model, or else any that serves.
+// The one that the address names, else that model's newest version, else any that serves.
 export function choose(models) {
   const key = location.hash.slice(1);
   const namesake = (model) => keyOf(model).split("/")[0] === key.split("/")[0];

@@ -68,8 +68,8 @@ function onRefusal() {
 
 function onOutage(status) {
   traffic.interrupt();
-  const cause = status ? `The server's address gives HTTP ${status}.` : "The server does not answer.";
-  const age = answeredAt ? ` This is its state at ${answeredAt.toLocaleTimeString()}.` : "";
+  const cause = status ? `Unexpected reply: HTTP ${status}.` : "The server does not answer.";
+  const age = answeredAt ? ` This is the state at ${answeredAt.toLocaleTimeString()}.` : "";
   showHealth("Unreachable", "bad");
   showOutage(`${cause}${age} Trying again…`);
 }

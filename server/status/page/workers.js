@@ -29,5 +29,6 @@ export function showWorkers(workers) {
   table.hidden = workers.length === 0;
   find("#no-workers").hidden = workers.length > 0;
   const ready = workers.filter((worker) => worker.state === "ready").length;
-  setText(find("#workers .summary"), workers.length > 0 ? `${ready} of ${workers.length} ready` : "");
+  const summary = workers.length > 0 ? `${ready} of ${workers.length} ready` : "";
+  setText(find("#workers .summary"), summary);
 }
