@@ -14,7 +14,7 @@ def test_the_engine_installs_alone(tmp_path):
     source = tmp_path / "source"
     shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".*", "build"))
     options = [NO_GRPC, "-DSENNIT_SERVER=OFF", "-DSENNIT_TESTS=OFF"]
-    options += ["-DCMAKE_CXX_COMPILER_LAUNCHER=ccache"]
+    options += ["-DSENNIT_WERROR=ON", "-DCMAKE_CXX_COMPILER_LAUNCHER=ccache"]
     options += [f"-DCMAKE_PROJECT_INCLUDE={source}/scripts/unity.cmake"]
     run("cmake", "-S", source, "-B", source / "build", "-G", "Ninja", *options)
     environment = os.environ | {"CCACHE_BASEDIR": str(source), "CCACHE_NOHASHDIR": "1"}
