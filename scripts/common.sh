@@ -16,11 +16,13 @@ ENGINE_LIBRARIES=(
 # Debian 12's default Boost is too old.
 BOOST=libboost-dev
 if grep --quiet '^12\.' /etc/debian_version; then BOOST=libboost1.81-dev; fi
-BUILD_PACKAGES=(
-  g++ cmake ninja-build ccache mold pkg-config protobuf-compiler protobuf-compiler-grpc
-  "${ENGINE_LIBRARIES[@]}"
-  libgrpc++-dev prometheus-cpp-dev libcli11-dev libspdlog-dev rapidjson-dev
+SERVER_LIBRARIES=(
+  libgrpc++-dev protobuf-compiler-grpc prometheus-cpp-dev libcli11-dev libspdlog-dev rapidjson-dev
   libjpeg62-turbo-dev libpng-dev libssl-dev zlib1g-dev "$BOOST"
+)
+BUILD_PACKAGES=(
+  g++ cmake ninja-build ccache mold pkg-config protobuf-compiler
+  "${ENGINE_LIBRARIES[@]}" "${SERVER_LIBRARIES[@]}"
 )
 
 say() { printf '==> %s\n' "$*" >&2; }

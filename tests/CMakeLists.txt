@@ -58,6 +58,8 @@ if(SENNIT_SERVER)
   add_library(opencl_shim MODULE e2e/opencl_shim.cc)
   target_include_directories(opencl_shim PRIVATE ${OpenCL_INCLUDE_DIRS})
 
+  add_library(spawn_through_qemu MODULE slow/spawn_through_qemu.cc)
+
   add_executable(echo_server bench/echo_server.cc)
   target_link_libraries(echo_server PRIVATE sennit_inference_grpc)
 endif()

@@ -57,7 +57,8 @@ absl::StatusOr<std::vector<ValueId>> Stream::AppendBranches(std::span<const Laye
   const Target target = target_;
   std::vector<ValueId> results;
   for (size_t i = 0; i < branches.size(); ++i) {
-    current_ = split ? std::vector{inputs[i]} : inputs;
+    current_ = inputs;
+    if (split) current_.assign(1, inputs[i]);
     SENNIT_RETURN_IF_ERROR(Append(branches[i]));
     SENNIT_ASSIGN_OR_RETURN(results.emplace_back(), Current());
     target_ = target;
