@@ -33,7 +33,7 @@ class AsyncClient(Connection):
 
     async def close(self) -> None:
         """Cancels the calls in progress."""
-        await asyncio.to_thread(self._channel.close)
+        await asyncio.to_thread(self._close)
 
     async def infer(
         self,
@@ -182,7 +182,10 @@ class AsyncClient(Connection):
                 return call.result()
             except grpc.RpcError as error:
                 pause = attempts.pause_after(self._error(error))
-            await asyncio.sleep(pause)
+            over = asyncio.Event()
+            asyncio.get_running_loop().call_later(pause, over.set)
+            with self._pausing(_on_this_loop(over.set)):
+                await over.wait()
 
     async def _encode(self, encoder: Encoder, inputs: Inputs, deadline: Deadline) -> Message:
         if encoder.needs_types(inputs):

@@ -3,7 +3,6 @@
 import contextlib
 import queue
 import threading
-import time
 from collections.abc import Callable, Generator, Iterable
 from typing import Any, Literal, overload
 
@@ -32,7 +31,7 @@ class Client(Connection):
 
     def close(self) -> None:
         """Cancels the calls in progress."""
-        self._channel.close()
+        self._close()
 
     def infer(
         self,
@@ -182,7 +181,9 @@ class Client(Connection):
                 return self._stub(method)(request, attempts.seconds_left(), self._metadata)
             except grpc.RpcError as error:
                 pause = attempts.pause_after(self._error(error))
-            time.sleep(pause)
+            over = threading.Event()
+            with self._pausing(over.set):
+                over.wait(pause)
 
     def _encode(self, encoder: Encoder, inputs: Inputs, deadline: Deadline) -> Message:
         if encoder.needs_types(inputs):

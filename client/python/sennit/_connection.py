@@ -4,6 +4,7 @@ The asyncio client uses gRPC's threaded channel too. In `grpc.aio`, a write that
 server's refusal replaces that refusal with "Internal error from Core".
 """
 
+import contextlib
 import os
 import queue
 import re
@@ -66,6 +67,8 @@ class Connection:
         self._metadata = _bearer(token)
         self._timeout = timeout
         self._retry = retry or RetryPolicy()
+        self._closed = False
+        self._pauses: set[Callable[[], object]] = set()
         # The scheme keeps a host that is named "unix" from being taken for one.
         target = f"dns:///{address}"
         if tls:
@@ -73,6 +76,26 @@ class Connection:
             self._channel = grpc.secure_channel(target, credentials, _CHANNEL_OPTIONS)
         else:
             self._channel = grpc.insecure_channel(target, _CHANNEL_OPTIONS)
+
+    def _close(self) -> None:
+        self._closed = True
+        for end_pause in self._pauses.copy():
+            end_pause()
+        self._channel.close()
+
+    @contextlib.contextmanager
+    def _pausing(self, end_pause: Callable[[], object]) -> Iterator[None]:
+        """For the wait between two attempts. Closing the client calls `end_pause`."""
+        self._pauses.add(end_pause)
+        try:
+            self._check_open()
+            yield
+        finally:
+            self._pauses.remove(end_pause)
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise SennitError("the client is closed")
 
     def _deadline(self, timeout: float | None = None) -> Deadline:
         return Deadline(self._timeout if timeout is None else timeout)
@@ -82,6 +105,7 @@ class Connection:
 
     def _stub(self, method: Method) -> Any:
         """Gives gRPC's callable, which takes a request or an iterator of them."""
+        self._check_open()
         open_call = getattr(self._channel, method.kind)
         return open_call(method.path, method.request.SerializeToString, method.response.FromString)
 

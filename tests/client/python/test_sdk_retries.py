@@ -16,6 +16,7 @@ from sennit import Options, RetryPolicy
 
 X = np.zeros(1, np.float32)
 QUICK = RetryPolicy(attempts=3, first_pause=0.001)
+ENDLESS_PAUSE = RetryPolicy(first_pause=2 * TIMEOUT, longest_pause=2 * TIMEOUT)
 HANG = "hang"
 
 
@@ -145,3 +146,36 @@ def test_cancelling_a_task_cancels_its_call(fake, start, outcomes):
 
     fake.outcomes = list(outcomes)
     asyncio.run(cancel())
+
+
+def await_first_call(fake):
+    end = time.monotonic() + TIMEOUT
+    while not fake.calls and time.monotonic() < end:
+        time.sleep(0.01)
+    time.sleep(0.1)
+
+
+@pytest.mark.parametrize("outcome", [HANG, StatusCode.UNAVAILABLE])
+def test_closing_ends_a_call_in_an_attempt_or_a_pause(fake, outcome):
+    fake.outcomes = [outcome]
+    client = sennit.Client(fake.address, retry=ENDLESS_PAUSE)
+    with ThreadPoolExecutor(1) as thread:
+        call = thread.submit(client.list_models)
+        await_first_call(fake)
+        client.close()
+        assert type(call.exception(TIMEOUT)) is sennit.SennitError
+    with pytest.raises(sennit.SennitError, match="the client is closed"):
+        client.is_live()
+
+
+@pytest.mark.parametrize("outcome", [HANG, StatusCode.UNAVAILABLE])
+def test_closing_ends_a_task_in_an_attempt_or_a_pause(fake, outcome):
+    async def close():
+        async with sennit.AsyncClient(fake.address, retry=ENDLESS_PAUSE) as client:
+            task = asyncio.ensure_future(client.list_models())
+            await asyncio.to_thread(await_first_call, fake)
+        with pytest.raises(sennit.SennitError, match="closed"):
+            await asyncio.wait_for(task, TIMEOUT)
+
+    fake.outcomes = [outcome]
+    asyncio.run(close())
