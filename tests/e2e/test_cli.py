@@ -133,8 +133,10 @@ def test_no_server():
     assert "sennit serve" in result.stderr
 
 
-def test_a_url_is_not_an_address(server):
-    assert "HOST:PORT" in sennit("models", "--server", f"http://{server.address}", status=2).stderr
+@pytest.mark.parametrize("form", ["http://{}", "grpc://{}", "{}/v2", "127.0.0.1", "127.0.0.1:grpc"])
+def test_a_malformed_address_is_a_wrong_flag(server, form):
+    result = sennit("models", "--server", form.format(server.address), status=2)
+    assert "HOST:PORT" in result.stderr
 
 
 def test_usage_errors():

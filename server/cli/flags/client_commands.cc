@@ -1,11 +1,13 @@
 // The commands that talk to a server.
 #include <memory>
 
+#include "client/address.h"
 #include "client/client.h"
 #include "server/cli/bench.h"
 #include "server/cli/connect.h"
 #include "server/cli/flags/flags.h"
 #include "server/cli/health.h"
+#include "server/log.h"
 
 namespace sennit::cli {
 namespace {
@@ -18,11 +20,8 @@ std::shared_ptr<ServerContact> AddContactFlags(CLI::App& command) {
     command.add_option(name, file, help)->type_name("FILE");
   };
   const auto set_address = [&address = contact->address](const std::string& text) {
-    if (text.starts_with("http://") || text.starts_with("https://") ||
-        text.find(':') == std::string::npos) {
-      throw CLI::ValidationError(
-          "--server", absl::StrFormat("expected the gRPC port as HOST:PORT, such as %s, not '%s'",
-                                      address, text));
+    if (const absl::Status checked = CheckServerAddress(text); !checked.ok()) {
+      throw CLI::ValidationError("--server", server::Printable(std::string(checked.message())));
     }
     address = text;
   };
