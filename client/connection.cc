@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "client/address.h"
 #include "graph/core/status.h"
 
@@ -80,6 +81,12 @@ absl::Status CheckOptions(const Client::ConnectOptions& options) {
   }
   if (!std::ranges::all_of(options.token, absl::ascii_isgraph)) {
     return Invalid("a token must be one line of ASCII without spaces");
+  }
+  for (const auto& [field, text] : {std::pair{"authority_pem", &options.authority_pem},
+                                    {"certificate_pem", &options.certificate_pem},
+                                    {"key_pem", &options.key_pem}}) {
+    if (text->empty() || absl::StrContains(*text, "-----BEGIN")) continue;
+    return Invalid("%s is not in PEM format; give the file's text, not its path", field);
   }
   const Client::RetryPolicy& retry = options.retry;
   if (retry.attempts >= 1 && retry.first_pause.count() >= 0 && retry.longest_pause.count() >= 0) {
