@@ -101,7 +101,7 @@ class Client {
 
   struct ModelStatus {
     std::string name;
-    // The version that serves, or else the newest. 0 if there is none.
+    // If none serves or has failed, the newest. 0 if there is none.
     int64_t version = 0;
     // "ready", "loading" or "unavailable".
     std::string state;
@@ -189,12 +189,13 @@ class Client {
   absl::StatusOr<int64_t> Deploy(std::string_view name, const builder::Network& network,
                                  const DeployOptions& options = {}) const;
   // `onnx` is a serialised model with its weights inside.
-  absl::StatusOr<int64_t> Deploy(std::string_view name, std::string_view onnx,
-                                 const DeployOptions& options = {}) const;
+  absl::StatusOr<int64_t> DeployBytes(std::string_view name, std::string_view onnx,
+                                      const DeployOptions& options = {}) const;
   // Sends the file's external data too, which must lie in its folder.
   absl::StatusOr<int64_t> DeployFile(std::string_view name, const std::filesystem::path& file,
                                      const DeployOptions& options = {}) const;
 
+  // Every stored model, with an entry for each version that serves or has failed.
   absl::StatusOr<std::vector<ModelStatus>> ListModels() const;
   absl::StatusOr<ModelDescription> DescribeModel(std::string_view name) const;
   absl::StatusOr<Explanation> Explain(std::string_view name) const;

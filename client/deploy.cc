@@ -83,11 +83,11 @@ absl::StatusOr<int64_t> UploadModel(v1::Management::Stub& stub, std::string_view
 absl::StatusOr<int64_t> Client::Deploy(std::string_view name, const builder::Network& network,
                                        const DeployOptions& options) const {
   SENNIT_ASSIGN_OR_RETURN(const std::string onnx, network.ToOnnx());
-  return Deploy(name, onnx, options);
+  return DeployBytes(name, onnx, options);
 }
 
-absl::StatusOr<int64_t> Client::Deploy(std::string_view name, std::string_view onnx,
-                                       const DeployOptions& options) const {
+absl::StatusOr<int64_t> Client::DeployBytes(std::string_view name, std::string_view onnx,
+                                            const DeployOptions& options) const {
   const CallDeadline deadline(options.deadline);
   SENNIT_RETURN_IF_ERROR(connection_->Reach(deadline));
   return UploadModel(connection_->management, name, {{kModelPath, std::as_bytes(std::span(onnx))}},

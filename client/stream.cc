@@ -26,7 +26,7 @@ struct Client::Stream::Call {
     messages->Finish();
   }
 
-  std::shared_ptr<Connection> connection;
+  // Keeps the channel open. Holding the whole connection would keep asynchronous calls going.
   grpc::ClientContext context;
   std::unique_ptr<
       grpc::ClientReaderWriter<inference::ModelInferRequest, inference::ModelStreamInferResponse>>
@@ -39,7 +39,6 @@ struct Client::Stream::Call {
 
 Client::Stream Client::OpenStream(std::optional<Seconds> deadline) const {
   auto call = std::make_unique<Stream::Call>();
-  call->connection = connection_;
   call->context.set_deadline(CallDeadline(deadline).end());
   call->messages = connection_->inference.ModelStreamInfer(&call->context);
   return Stream(std::move(call));

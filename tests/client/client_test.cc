@@ -129,7 +129,7 @@ TEST_F(ClientTest, DescribesModels) {
 }
 
 TEST_F(ClientTest, RefusesABrokenModel) {
-  EXPECT_TRUE(absl::IsInvalidArgument(client().Deploy("broken", "not ONNX").status()));
+  EXPECT_TRUE(absl::IsInvalidArgument(client().DeployBytes("broken", "not ONNX").status()));
   const auto models = client().ListModels().value();
   for (const Client::ModelStatus& model : models) {
     EXPECT_NE(model.name, "broken");
@@ -159,6 +159,15 @@ TEST_F(ClientTest, StreamOutlivesAFailedRequest) {
   EXPECT_TRUE(absl::IsInvalidArgument(error));
   EXPECT_THAT(error.ToString(), HasSubstr("'wrong'"));
   EXPECT_TRUE(stream.Receive().value().ok());
+}
+
+TEST_F(ClientTest, StreamOutlivesItsClient) {
+  const std::string address = "127.0.0.1:" + std::to_string(fixture->server->grpc_port());
+  Client::Stream stream = Client::Connect(address, {.token = "unasked"}).value().OpenStream();
+  ASSERT_TRUE(stream.Send(Request(2)).ok());
+  stream.Close();
+  EXPECT_TRUE(stream.Receive().value().ok());
+  EXPECT_FALSE(stream.Receive());
 }
 
 TEST_F(ClientTest, EndsAStreamByCancellationOrItsDeadline) {

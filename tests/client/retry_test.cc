@@ -208,7 +208,7 @@ TEST(Retries, CoverQuestionsButNeitherUploadsNorHealth) {
   EXPECT_TRUE(absl::IsUnavailable(client.IsReady().status()));
 
   server.Script({StatusCode::UNAVAILABLE});
-  EXPECT_THAT(client.Deploy("m", "bytes").status().ToString(), HasSubstr("may have stored"));
+  EXPECT_THAT(client.DeployBytes("m", "bytes").status().ToString(), HasSubstr("may have stored"));
   EXPECT_EQ(server.calls, 1);
 }
 
@@ -217,7 +217,8 @@ TEST(Deadlines, ComeFromTheConnectionOrTheUpload) {
   const Client client = Client::Connect(server.address(), {.deadline = 500ms}).value();
   server.Script({ScriptedServer::kHang, ScriptedServer::kHang});
   EXPECT_TRUE(absl::IsDeadlineExceeded(client.ListModels().status()));
-  EXPECT_TRUE(absl::IsDeadlineExceeded(client.Deploy("m", "bytes", {.deadline = 50ms}).status()));
+  EXPECT_TRUE(
+      absl::IsDeadlineExceeded(client.DeployBytes("m", "bytes", {.deadline = 50ms}).status()));
 }
 
 TEST(AsyncCalls, EndWithTheirClient) {
@@ -233,6 +234,28 @@ TEST(AsyncCalls, EndWithTheirClient) {
     server.AwaitCalls(2);
   }
   EXPECT_EQ(cancelled, 2);
+}
+
+TEST(AsyncCalls, EndWithTheirClientThoughItsStreamLives) {
+  ScriptedServer server;
+  server.Script({ScriptedServer::kHang});
+  std::optional<Client> client = Client::Connect(server.address()).value();
+  const Client::Stream stream = client->OpenStream();
+  auto answer = client->InferAsync({});
+  client.reset();
+  ASSERT_EQ(answer.wait_for(0s), std::future_status::ready);
+  EXPECT_TRUE(absl::IsCancelled(answer.get().status()));
+}
+
+TEST(Connection, IsMadeAgainForCallsThatAreNotRetried) {
+  std::optional<ScriptedServer> server(std::in_place);
+  const Client client = Client::Connect(server->address()).value();
+  const int port = server->port();
+  server.reset();
+  for (int i = 0; i < 2; ++i) EXPECT_FALSE(client.IsLive().ok());
+  server.emplace(port);
+  for (int i = 0; i < 600 && !client.IsLive().ok(); ++i) std::this_thread::sleep_for(100ms);
+  EXPECT_TRUE(client.IsLive().ok());
 }
 
 TEST(AsyncCalls, MayHoldTheLastCopyOfTheirClient) {
