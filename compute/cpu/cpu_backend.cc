@@ -15,6 +15,7 @@
 #include "compute/cpu/kernels/factories.h"
 #include "compute/cpu/kernels/join_convs.h"
 #include "compute/cpu/sequence/factories.h"
+#include "compute/cpu/vision/factories.h"
 #include "compute/lowering/channels_last.h"
 #include "compute/lowering/layout.h"
 #include "compute/lowering/quantised_layout.h"
@@ -30,6 +31,7 @@
 #include "graph/ops/reduction.h"
 #include "graph/ops/resize.h"
 #include "graph/ops/standardisation.h"
+#include "graph/ops/vision/image.h"
 
 namespace sennit::cpu {
 namespace {
@@ -87,6 +89,15 @@ constexpr auto kFactories = std::to_array<FactoryEntry>({
     {IsOp<ops::Resize>, CreateResize},
     {IsOp<ops::Reduce>, CreateReduce},
     {IsOp<ops::ArgExtreme>, CreateArgExtreme},
+    {IsOp<vision::ImageOperator>, CreateColourKernel},
+    {IsOp<vision::ImageOperator>, CreateDecodeKernel},
+    {IsOp<vision::ImageOperator>, CreateEdgeKernel},
+    {IsOp<vision::ImageOperator>, CreateFeatureKernel},
+    {IsOp<vision::ImageOperator>, CreateFilterKernel},
+    {IsOp<vision::ImageOperator>, CreatePixelKernel},
+    {IsOp<vision::ImageOperator>, CreateScalingKernel},
+    {IsOp<vision::ImageOperator>, CreateStatisticsKernel},
+    {IsOp<vision::ImageOperator>, CreateWarpKernel},
     {IsOp<Operator>, CreateChain},
 });
 

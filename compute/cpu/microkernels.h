@@ -72,6 +72,25 @@ struct HalfMicrokernels;
 struct IntegerMicrokernels;
 struct SequenceMicrokernels;
 struct WinogradMicrokernels;
+struct ColourMicrokernels;
+struct EdgeMicrokernels;
+struct FeatureMicrokernels;
+struct FilterMicrokernels;
+struct PixelMicrokernels;
+struct ScalingMicrokernels;
+struct StatisticsMicrokernels;
+struct WarpMicrokernels;
+
+struct VisionMicrokernels {
+  const ColourMicrokernels* colour;
+  const EdgeMicrokernels* edge;
+  const FeatureMicrokernels* feature;
+  const FilterMicrokernels* filter;
+  const PixelMicrokernels* pixel;
+  const ScalingMicrokernels* scaling;
+  const StatisticsMicrokernels* statistics;
+  const WarpMicrokernels* warp;
+};
 
 struct Microkernels {
   std::string_view name;
@@ -106,6 +125,8 @@ struct Microkernels {
   const GlueMicrokernels* glue;
 
   const IntegerMicrokernels* integer;
+
+  VisionMicrokernels vision;
 
   // Null where the processor has no 16-bit float arithmetic.
   const HalfMicrokernels* half;

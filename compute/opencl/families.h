@@ -15,10 +15,11 @@ extern const Family kAttentionFamily;
 extern const Family kReductionFamily;
 extern const Family kMovementFamily;
 extern const Family kElementwiseFamily;
+extern const Family kVisionFamily;
 
 // Where several have candidates for a node, the earlier one's are preferred.
-inline constexpr std::array kFamilies = {&kTensorCoreFamily, &kDirectFamily,     &kProductFamily,
-                                         &kIntegerFamily,    &kAttentionFamily,  &kReductionFamily,
-                                         &kMovementFamily,   &kElementwiseFamily};
+inline constexpr std::array kFamilies = {&kTensorCoreFamily, &kDirectFamily,      &kProductFamily,
+                                         &kIntegerFamily,    &kAttentionFamily,   &kReductionFamily,
+                                         &kMovementFamily,   &kElementwiseFamily, &kVisionFamily};
 
 }  // namespace sennit::opencl

@@ -1,6 +1,7 @@
 #include "compute/reference/implementation.h"
 
 #include "compute/reference/families.h"
+#include "compute/reference/vision/families.h"
 
 namespace sennit::reference {
 
@@ -20,7 +21,7 @@ const Implementations& AllImplementations() {
                            AddRecurrent,    AddReductions,      AddResize,
                            AddSampling,     AddScatterGather,   AddSelection,
                            AddSignal,       AddStandardisation, AddUnary,
-                           AddUnpooling}) {
+                           AddUnpooling,    AddVision}) {
       add(*implementations);
     }
     return implementations;

@@ -8,6 +8,8 @@
 #include "graph/ops/normalisation.h"
 #include "graph/ops/quantised_arithmetic.h"
 #include "graph/ops/recurrent.h"
+#include "graph/ops/registry.h"
+#include "graph/ops/vision/image.h"
 
 namespace sennit::batching {
 namespace {
@@ -87,6 +89,15 @@ bool Recur(Step& step) {
          step.GiveRows(axis, ops::Recurrent::kFinalHidden);
 }
 
+bool ProcessImages(Step& step) {
+  for (size_t i = 0; i < step.node().inputs.size(); ++i) {
+    if (!step.has(i)) continue;
+    const bool per_image = step.op<vision::ImageOperator>().IsPerImage(i, step.rank(i));
+    if (per_image ? step.input(i).axis != 0 : !step.input(i).shared()) return false;
+  }
+  return step.GiveRows(0);
+}
+
 }  // namespace
 
 void AddLayerRules(Rules& rules) {
@@ -102,6 +113,9 @@ void AddLayerRules(Rules& rules) {
   table.Add({"Gemm"}, MultiplyGeneral);
   table.Add({"Attention", ops::kFusedAttention}, Attend);
   table.Add({"GRU", "LSTM", "RNN"}, Recur);
+  for (const OperatorSchema& schema : ops::AllSchemas()) {
+    if (schema.name.starts_with(vision::kDomain)) table.Add({schema.name}, ProcessImages);
+  }
 }
 
 }  // namespace sennit::batching

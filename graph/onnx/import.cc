@@ -14,6 +14,7 @@
 #include "graph/onnx/tensor_proto.h"
 #include "graph/onnx/upgrade.h"
 #include "graph/ops/registry.h"
+#include "graph/ops/vision/image.h"
 
 namespace sennit {
 namespace {
@@ -41,6 +42,11 @@ absl::StatusOr<int64_t> ModelOpset(const onnx::ModelProto& model) {
   if (!model.has_graph() || model.opset_import().empty()) {
     return Invalid("the model has no %s: it is truncated, or not an ONNX model",
                    model.has_graph() ? "opset" : "graph");
+  }
+  for (const onnx::OperatorSetIdProto& opset : model.opset_import()) {
+    if (opset.domain() != vision::kDomain || opset.version() == vision::kDomainVersion) continue;
+    return Unsupported("the model uses version %d of %s, but Sennit knows version %d",
+                       opset.version(), vision::kDomain, vision::kDomainVersion);
   }
   for (const onnx::OperatorSetIdProto& opset : model.opset_import()) {
     if (!onnx::IsDefaultDomain(opset.domain())) continue;

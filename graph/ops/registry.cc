@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/ops/families.h"
+#include "graph/ops/vision/families.h"
 
 namespace sennit::ops {
 
@@ -18,7 +19,7 @@ std::span<const OperatorSchema> AllSchemas() {
           AddRecurrentSchemas,    AddReductionSchemas,     AddResizeSchemas,
           AddSamplingSchemas,     AddScatterGatherSchemas, AddSelectionSchemas,
           AddShapeSchemas,        AddSignalSchemas,        AddStandardisationSchemas,
-          AddUnpoolingSchemas}) {
+          AddUnpoolingSchemas,    vision::AddSchemas}) {
       add(*schemas);
     }
     std::ranges::sort(*schemas, {}, &OperatorSchema::name);

@@ -13,6 +13,14 @@ extern const WinogradMicrokernels kWinogradMicrokernels;
 extern const SequenceMicrokernels kSequenceMicrokernels;
 extern const GlueMicrokernels kGlueMicrokernels;
 extern const DirectMicrokernels kDirectMicrokernels;
+extern const ColourMicrokernels kColourMicrokernels;
+extern const EdgeMicrokernels kEdgeMicrokernels;
+extern const FeatureMicrokernels kFeatureMicrokernels;
+extern const FilterMicrokernels kFilterMicrokernels;
+extern const PixelMicrokernels kPixelMicrokernels;
+extern const ScalingMicrokernels kScalingMicrokernels;
+extern const StatisticsMicrokernels kStatisticsMicrokernels;
+extern const WarpMicrokernels kWarpMicrokernels;
 
 // `Tiles` is described in gemm.h.
 template <typename Tiles>
@@ -31,7 +39,15 @@ consteval Microkernels MakeMicrokernels(std::string_view name) {
           .transpose = Transpose,
           .winograd = &kWinogradMicrokernels,
           .sequence = &kSequenceMicrokernels,
-          .glue = &kGlueMicrokernels};
+          .glue = &kGlueMicrokernels,
+          .vision = {.colour = &kColourMicrokernels,
+                     .edge = &kEdgeMicrokernels,
+                     .feature = &kFeatureMicrokernels,
+                     .filter = &kFilterMicrokernels,
+                     .pixel = &kPixelMicrokernels,
+                     .scaling = &kScalingMicrokernels,
+                     .statistics = &kStatisticsMicrokernels,
+                     .warp = &kWarpMicrokernels}};
 }
 
 }  // namespace sennit::cpu::HWY_NAMESPACE

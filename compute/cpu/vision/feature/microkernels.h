@@ -1,0 +1,7 @@
+#pragma once
+
+namespace sennit::cpu {
+
+struct FeatureMicrokernels {};
+
+}  // namespace sennit::cpu

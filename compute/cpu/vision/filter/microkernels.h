@@ -1,0 +1,7 @@
+#pragma once
+
+namespace sennit::cpu {
+
+struct FilterMicrokernels {};
+
+}  // namespace sennit::cpu

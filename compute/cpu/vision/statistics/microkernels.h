@@ -1,0 +1,7 @@
+#pragma once
+
+namespace sennit::cpu {
+
+struct StatisticsMicrokernels {};
+
+}  // namespace sennit::cpu

@@ -1,0 +1,8 @@
+#include "compute/opencl/vision/families.h"
+
+namespace sennit::opencl {
+
+const Family kWarpFamily = {[](const Graph&, const Node&) { return false; },
+                            [](const KernelRequest&, const DeviceInfo&, Candidates&) {}};
+
+}  // namespace sennit::opencl

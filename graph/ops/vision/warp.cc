@@ -1,0 +1,7 @@
+#include "graph/ops/vision/families.h"
+
+namespace sennit::vision {
+
+void AddWarpSchemas(ops::Schemas& /*schemas*/) {}
+
+}  // namespace sennit::vision
