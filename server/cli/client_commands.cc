@@ -7,14 +7,30 @@
 #include "server/cli/commands.h"
 #include "server/cli/progress.h"
 #include "server/cli/table.h"
+#include "server/inference/classification.h"
 #include "server/repository/layout.h"
 
 namespace sennit::cli {
+namespace {
+
+void WarnOfDoubtfulLabels(const Client& client, const std::string& name) {
+  const absl::StatusOr<Client::ModelDescription> model = client.DescribeModel(name);
+  if (!model.ok()) return;
+  if (const auto doubt = server::DoubtAboutLabels(model->labels.size(), model->outputs)) {
+    absl::FPrintF(stderr, "sennit: warning: %s\n", *doubt);
+  }
+}
+
+}  // namespace
 
 absl::Status Deploy(const Client& client, const DeployOptions& options) {
   Client::DeployOptions deploy;
+  if (std::error_code error; std::filesystem::is_directory(options.file, error)) {
+    return Invalid("%s is a folder; give the ONNX file in it", options.file.string());
+  }
   if (!options.labels.empty()) {
     SENNIT_ASSIGN_OR_RETURN(deploy.labels, server::ReadLabels(options.labels));
+    if (deploy.labels.empty()) return Invalid("%s holds no labels", options.labels.string());
   }
   Progress progress;
   deploy.progress = [&](uint64_t sent, uint64_t total) {
@@ -25,6 +41,7 @@ absl::Status Deploy(const Client& client, const DeployOptions& options) {
   SENNIT_ASSIGN_OR_RETURN(const int64_t version,
                           client.DeployFile(options.name, options.file, deploy));
   progress.Clear();
+  WarnOfDoubtfulLabels(client, options.name);
   if (options.json) {
     PrintJson(JsonObject().Add("name", options.name).Add("version", version));
   } else {

@@ -43,6 +43,20 @@ absl::StatusOr<std::vector<std::vector<RankedClass>>> TopClasses(
   return result;
 }
 
+std::optional<std::string> DoubtAboutLabels(size_t labels, std::span<const TensorSpec> outputs) {
+  const auto may_fit = [&](const TensorSpec& output) {
+    // An integer output may hold the classes' numbers.
+    if (!output.dims || output.dims->empty() || kIntegerTypes.contains(output.type)) return true;
+    const std::span dims = std::span(*output.dims).subspan(output.dims->size() > 1 ? 1 : 0);
+    return std::ranges::any_of(
+        dims, [&](Dim dim) { return !Conflict(dim, static_cast<int64_t>(labels)); });
+  };
+  if (labels == 0 || std::ranges::any_of(outputs, may_fit)) return std::nullopt;
+  return absl::StrFormat(
+      "there are %d labels, but no output has that many classes; give one name a line, in order",
+      labels);
+}
+
 absl::StatusOr<Tensor> Classify(const Tensor& scores, bool batched, int64_t count,
                                 std::span<const std::string> labels) {
   const int64_t rows = batched ? scores.shape().front() : 1;

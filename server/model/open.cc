@@ -9,6 +9,7 @@
 #include "server/config/interface.h"
 #include "server/config/options.h"
 #include "server/config/support.h"
+#include "server/inference/classification.h"
 #include "server/log.h"
 #include "server/model/batching.h"
 #include "server/model/ensemble_cache.h"
@@ -67,6 +68,10 @@ absl::StatusOr<ServedModel> Configure(const ModelSource& source, std::shared_ptr
   served.batched = interface->batched;
   SENNIT_ASSIGN_OR_RETURN(served.labels, ReadOutputLabels(served.config, source.folders));
 
+  if (const auto doubt = DoubtAboutLabels(served.labels.empty() ? 0 : served.labels.front().size(),
+                                          served.model->signature().outputs)) {
+    LogWarning(absl::StrFormat("model '%s': %s", source.name, *doubt));
+  }
   for (const std::string& warning : interface->warnings) WarnOfConfig(source, warning);
   if (const std::vector<std::string> ignored = IgnoredSettings(source.config); !ignored.empty()) {
     WarnOfConfig(source, "these have no effect here: " + absl::StrJoin(ignored, ", "));

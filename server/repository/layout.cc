@@ -7,6 +7,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "graph/core/status.h"
+#include "server/http/json.h"
 #include "server/log.h"
 
 namespace sennit::server {
@@ -92,7 +93,11 @@ absl::StatusOr<std::string> ReadText(const fs::path& file) {
 absl::StatusOr<std::vector<std::string>> ReadLabels(const fs::path& file) {
   SENNIT_ASSIGN_OR_RETURN(const std::string text, ReadText(file));
   std::vector<std::string> labels = absl::StrSplit(text, '\n');
-  for (std::string& label : labels) {
+  for (size_t line = 0; line < labels.size(); ++line) {
+    std::string& label = labels[line];
+    if (!IsUtf8(label)) {
+      return Invalid("line %d of %s is not UTF-8; save the file as UTF-8", line + 1, file.string());
+    }
     // A label that is only a space stays, as alphabets have one.
     if (const size_t last = label.find_last_not_of(" \t"); last != std::string::npos) {
       label.resize(last + 1);

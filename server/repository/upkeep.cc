@@ -57,8 +57,10 @@ absl::Status Repository::LoadAtStart(const std::stop_token& stop) {
   if (options_.control == ModelControl::kPoll) followed_ = Survey().value_or(Stamps());
   std::set<std::string> names = NamesAtStart();
   if (names.empty() && options_.control != ModelControl::kExplicit) {
-    LogInfo(absl::StrFormat("the repository is empty; use `sennit deploy`, or put a model at %s",
-                            (folders_.roots().front() / "NAME/1" / kModelFile).string()));
+    LogInfo(
+        absl::StrFormat("the repository is empty; use `sennit deploy`, put a model at %s, or serve "
+                        "a loose file with `sennit serve FILE`",
+                        (folders_.roots().front() / "NAME/1" / kModelFile).string()));
   }
   {
     const std::lock_guard lock(mutex_);

@@ -111,6 +111,28 @@ def test_deploy_shows_progress_on_a_terminal_only(serve, repository):
     assert "\r" not in sennit(*command).stderr
 
 
+def test_deploy_checks_labels(serve, repository):
+    server = serve(repository, "--workers", 1)
+    Path("m.onnx").write_bytes(networks.scale(2))
+
+    def deploy(labels, status):
+        Path("labels").write_bytes(labels)
+        flags = ["--name", "m", "--labels", "labels"]
+        return server.cli("deploy", "m.onnx", *flags, status=status).stderr
+
+    assert deploy(b"a\nb\nc\nd\n", 0) == ""
+    assert "labels, but" not in server.log
+    assert "there are 3 labels" in deploy(b"a\nb\nc\n", 0)
+    assert "there are 3 labels" in server.log
+    assert "line 2 of labels is not UTF-8" in deploy("a\nété\nc\nd".encode("cp1252"), 1)
+    assert "no labels" in deploy(b"", 1)
+
+
+def test_a_stray_argument_shows_the_help():
+    assert "Subcommands" in sennit("serv", status=2).stderr
+    assert "--input" in sennit("infer", "m", "x.png", status=2).stderr
+
+
 def test_every_command_has_help_with_an_example():
     commands = re.findall(r"^  ([a-z]+)  +[A-Z]", sennit("--help").stdout, re.MULTILINE)
     assert {"serve", "health", "tune"} <= set(commands)

@@ -71,7 +71,7 @@ def test_the_package_installs_serves_upgrades_and_keeps_models(debian):
     service = f"{as_user} env {setting('Environment')} {setting('ExecStart')}"
     deploy = "sennit deploy /usr/share/sennit/models/lenet/1/model.onnx --name mine"
     classify = f"sennit infer lenet --input {SNEAKER} --top 1"
-    assert "Sneaker" in debian(serving(service, f"{classify}; {deploy}"), OWN_NETWORK)
+    assert "7  sneaker" in debian(serving(service, f"{classify}; {deploy}"), OWN_NETWORK)
 
     debian("dpkg --install /root/sennit.deb")
     assert "mine" in debian(serving(service, "sennit models"), OWN_NETWORK)
@@ -140,7 +140,7 @@ def test_the_image_serves_the_bundled_model_to_other_machines(image):
     script = serving(shlex.join(image.config["Cmd"]), then)
     output = image.buildah("run", image.container, "bash", "-ec", script, launcher=OWN_NETWORK)
     assert "\n65532\n" in output
-    assert "Sneaker" in output
+    assert "7  sneaker" in output
 
 
 @pytest.mark.parametrize("user", ["65532:65532", "1234:1234"])
@@ -156,7 +156,7 @@ def test_the_image_runs_with_a_read_only_root(image, command, user):
     then = f"touch /models/x || echo refused; sennit infer lenet --input {SNEAKER} --top 1"
     output = image.run_read_only(serving(command, then, image.health_check), user)
     assert "refused" in output
-    assert "Sneaker" in output
+    assert "7  sneaker" in output
 
 
 def test_the_image_is_under_200_megabytes(image):

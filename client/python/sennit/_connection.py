@@ -112,7 +112,7 @@ class Connection:
     def _error(self, error: grpc.RpcError) -> SennitError:
         translated = from_grpc(error)
         if isinstance(translated, UnavailableError):
-            return UnavailableError(f"{self._address} is unavailable: {translated}")
+            return UnavailableError(f"{self._address} is unavailable: {translated}{_advice(error)}")
         return translated
 
 
@@ -137,6 +137,16 @@ class Outbox:
 
     def close(self) -> None:
         self._messages.put(None)
+
+
+def _advice(error: grpc.RpcError) -> str:
+    """gRPC's text is all that tells a closed port from a failed handshake."""
+    text = error.details() or ""
+    if "Connection refused" in text:
+        return "; start a server with `sennit serve`, or check the address"
+    if "failed to connect" in text:
+        return "; check that this is the gRPC port (8001 by default), and that `tls` suits it"
+    return ""
 
 
 def _bearer(token: str | None) -> tuple[tuple[str, str], ...]:

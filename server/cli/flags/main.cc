@@ -57,6 +57,10 @@ int Main(int argc, char** argv) {
     } else {
       app.parse(argc, argv);
     }
+  } catch (const CLI::ExtrasError& error) {
+    // An unknown command, or a file that lacks its flag.
+    absl::FPrintF(stderr, "%s\n\n%s", server::Printable(error.what()), app.help());
+    return kExitUsage;
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kExitUsage;
   }
