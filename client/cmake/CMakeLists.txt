@@ -49,6 +49,7 @@ function(sennit_publish_part part library)
 endfunction()
 
 sennit_publish_header(graph/io/npy.h npy.h)
+sennit_publish_header(graph/core/bytes_tensor.h bytes_tensor.h)
 sennit_publish_header(graph/builder/network.h builder.h)
 sennit_publish_part(builder sennit_graph sennit_onnx_proto)
 sennit_publish_header(compute/engine/engine.h engine.h)

@@ -21,10 +21,6 @@ absl::StatusOr<std::unique_ptr<Executable>> Executable::Create(Graph graph,
                                                                const ExecutionOptions& options,
                                                                const ModelLimits& limits) {
   Signature signature = Signature::Of(graph);
-  for (const TensorSpec& input : signature.inputs) {
-    if (input.type != DataType::kBytes) continue;
-    return Unsupported("input '%s' is a string tensor, which no operator takes", input.name);
-  }
   auto state = std::make_unique<State>();
   state->model.backend = std::move(backend);
   state->model.options = options;

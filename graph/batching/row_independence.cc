@@ -41,7 +41,7 @@ std::string_view ObstacleAt(Step& step) {
 
 // Unknown unless the input could be batched.
 Dim LeadingSymbol(const TensorInfo& info) {
-  if (info.type == DataType::kBytes || !info.dims || info.dims->empty()) return {};
+  if (!info.dims || info.dims->empty()) return {};
   return info.dims->front().symbol() ? info.dims->front() : Dim();
 }
 

@@ -1,11 +1,11 @@
 #include "graph/onnx/export.h"
 
 #include <climits>
-#include <cstring>
 #include <fstream>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "graph/core/bytes_tensor.h"
 #include "graph/onnx/node_proto.h"
 
 namespace sennit {
@@ -81,15 +81,6 @@ class UniqueNames {
   int suffix_ = 0;
 };
 
-void WriteStrings(std::span<const std::byte> bytes, onnx::TensorProto& proto) {
-  while (!bytes.empty()) {
-    uint32_t length = 0;
-    std::memcpy(&length, bytes.data(), sizeof(length));
-    proto.add_string_data(bytes.data() + sizeof(length), length);
-    bytes = bytes.subspan(sizeof(length) + length);
-  }
-}
-
 // Writes one graph; its subgraphs get exporters of their own.
 class GraphExporter {
  public:
@@ -163,7 +154,9 @@ class GraphExporter {
     proto.mutable_dims()->Add(tensor.shape().begin(), tensor.shape().end());
     const std::span<const std::byte> bytes = tensor.bytes();
     if (tensor.type() == DataType::kBytes) {
-      WriteStrings(bytes, proto);
+      for (const std::string_view element : BytesElements(tensor)) {
+        proto.add_string_data(element.data(), element.size());
+      }
     } else if (weights_ != nullptr && bytes.size() >= kMinExternalBytes) {
       weights_->Store(tensor, proto);
     } else if (!bytes.empty()) {

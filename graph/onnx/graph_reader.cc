@@ -255,6 +255,9 @@ class GraphReader {
       SENNIT_RETURN_IF_ERROR(WithContext(CheckIsTensor(output.type()), context));
       const absl::StatusOr<ValueId> value = Find(output.name());
       if (!value.ok()) return WithContext(value.status(), context);
+      if (enclosure_ == nullptr && writer_.info(*value).type == DataType::kBytes) {
+        return Unsupported("%s is a string tensor, which only an input may be", context);
+      }
       writer_.Output(output.name(), *value);
     }
     return absl::OkStatus();

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/strings/numbers.h"
+#include "graph/core/bytes_tensor.h"
 #include "graph/core/status.h"
 
 namespace sennit::onnx {
@@ -186,10 +187,7 @@ absl::StatusOr<Tensor> TakeSparseTensor(SparseTensorProto& proto, ExternalData& 
 absl::StatusOr<Tensor> StringTensor(Shape shape, std::span<const std::string> strings) {
   SENNIT_RETURN_IF_ERROR(CheckElementCount(shape, strings.size()));
   std::string bytes;
-  for (const std::string& text : strings) {
-    const auto length = static_cast<uint32_t>(text.size());
-    bytes.append(reinterpret_cast<const char*>(&length), sizeof(length)).append(text);
-  }
+  for (const std::string& text : strings) AppendBytesElement(text, bytes);
   return Tensor::FromBytes(DataType::kBytes, std::move(shape), std::as_bytes(std::span(bytes)));
 }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "graph/core/bytes_tensor.h"
+
 namespace sennit {
 namespace {
 
@@ -29,7 +31,6 @@ Batching::Limits LimitsFor(const BatchAppetite& appetite, const ModelOptions& op
 // Whether axis 0 of this value could hold the batch's rows, and nothing else of the same size.
 bool MayHoldRows(const Graph& graph, const Port& port) {
   const TensorInfo& info = graph.info(port.value);
-  if (info.type == DataType::kBytes) return false;
   if (!info.dims) return true;
   if (info.dims->empty() || info.dims->front().is_number()) return false;
   return std::ranges::none_of(graph.inputs, [&](const Port& input) {
@@ -47,6 +48,23 @@ bool AllMayHoldRows(const Graph& graph) {
 
 bool HaveLikeRows(const Tensor& a, const Tensor& b) {
   return std::ranges::equal(std::span(a.shape()).subspan(1), std::span(b.shape()).subspan(1));
+}
+
+// The memory of `count` elements from `first` on.
+std::span<std::byte> ElementRange(const Tensor& tensor, int64_t first, int64_t count) {
+  if (tensor.type() != DataType::kBytes) {
+    const size_t size = ElementSize(tensor.type());
+    return tensor.bytes().subspan(first * size, count * size);
+  }
+  const auto origin = BytesElements(tensor).begin();
+  const auto begin = std::next(origin, first);
+  return tensor.bytes().subspan(begin.position() - origin.position(),
+                                std::next(begin, count).position() - begin.position());
+}
+
+void CopyInOrder(std::span<const Tensor> parts, std::span<std::byte> joined) {
+  auto next = joined.begin();
+  for (const Tensor& part : parts) next = std::copy(part.bytes().begin(), part.bytes().end(), next);
 }
 
 }  // namespace
@@ -90,26 +108,31 @@ absl::StatusOr<Tensor> ViewRows(const Tensor& tensor, int64_t first, int64_t cou
                  total);
   }
   shape.front() = shape.front() / total * count;
-  const size_t row_bytes = tensor.bytes().size() / total;
+  const int64_t row_elements = tensor.element_count() / total;
   return Tensor::InBuffer(tensor.type(), std::move(shape), tensor.buffer(),
-                          tensor.bytes().subspan(first * row_bytes, count * row_bytes));
+                          ElementRange(tensor, first * row_elements, count * row_elements));
 }
 
-absl::StatusOr<Shape> JoinedShape(std::span<const Tensor> parts) {
+absl::StatusOr<Tensor> JoinRows(std::span<const Tensor> parts, JoinAllocator allocate) {
+  const DataType type = parts.front().type();
   Shape shape = parts.front().shape();
+  size_t size = parts.front().bytes().size();
   for (const Tensor& part : parts.subspan(1)) {
     if (!HaveLikeRows(parts.front(), part)) {
       return Error(absl::StatusCode::kInternal, "rows of shapes %s and %s cannot be joined",
                    ToString(parts.front().shape()), ToString(part.shape()));
     }
     shape.front() += part.shape().front();
+    size += part.bytes().size();
   }
-  return shape;
-}
-
-void JoinRows(std::span<const Tensor> parts, const Tensor& joined) {
-  auto next = joined.bytes().begin();
-  for (const Tensor& part : parts) next = std::copy(part.bytes().begin(), part.bytes().end(), next);
+  if (type == DataType::kBytes) {
+    SENNIT_ASSIGN_OR_RETURN(const auto buffer, Buffer::Allocate(size));
+    CopyInOrder(parts, buffer->bytes());
+    return Tensor::InBuffer(type, std::move(shape), buffer, buffer->bytes());
+  }
+  SENNIT_ASSIGN_OR_RETURN(Tensor joined, allocate(type, std::move(shape)));
+  CopyInOrder(parts, joined.bytes());
+  return joined;
 }
 
 }  // namespace sennit

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <span>
 
+#include "absl/functional/function_ref.h"
 #include "graph/batching/row_independence.h"
 #include "scheduler/options.h"
 
@@ -34,9 +35,10 @@ struct Batching {
 
 // A view of `count` rows from `first` on, in a tensor whose axis 0 holds `total` rows.
 absl::StatusOr<Tensor> ViewRows(const Tensor& tensor, int64_t first, int64_t count, int64_t total);
-// The shape of `parts` joined along axis 0.
-absl::StatusOr<Shape> JoinedShape(std::span<const Tensor> parts);
-// `joined` has that shape.
-void JoinRows(std::span<const Tensor> parts, const Tensor& joined);
+
+using JoinAllocator = absl::FunctionRef<absl::StatusOr<Tensor>(DataType type, Shape shape)>;
+// Copies `parts` one after another along axis 0. BYTES go to the heap, since their shape does not
+// give their size.
+absl::StatusOr<Tensor> JoinRows(std::span<const Tensor> parts, JoinAllocator allocate);
 
 }  // namespace sennit

@@ -200,6 +200,11 @@ void Dispatcher::FinishBatch(int worker, BatchId batch, absl::StatusOr<RunOutput
   }
   if (!answer.ok()) {
     if (job.pieces().size() > 1) return RetrySeparately(job, effects);
+    // The worker's message numbers only the rows that it was given.
+    if (const Piece& piece = job.pieces().front(); !piece.whole()) {
+      answer = WithContext(answer.status(), absl::StrFormat("among rows %d to %d", piece.first_row,
+                                                            piece.first_row + piece.rows - 1));
+    }
     return FailJob(job, answer.status(), effects);
   }
   const std::chrono::nanoseconds round_trip = Clock::now() - finished.start;

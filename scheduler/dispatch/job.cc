@@ -1,6 +1,7 @@
 #include "scheduler/dispatch/job.h"
 
 #include <algorithm>
+#include <functional>
 
 namespace sennit {
 
@@ -59,9 +60,8 @@ absl::Status Job::JoinInputs(RegionPool& regions) {
       SENNIT_ASSIGN_OR_RETURN(parts.emplace_back(), ViewRows(sources[p][i], piece.first_row,
                                                              piece.rows, piece.ticket->rows()));
     }
-    SENNIT_ASSIGN_OR_RETURN(const Shape shape, JoinedShape(parts));
-    SENNIT_ASSIGN_OR_RETURN(inputs_[i], regions.Allocate(parts.front().type(), shape));
-    JoinRows(parts, inputs_[i]);
+    SENNIT_ASSIGN_OR_RETURN(inputs_[i],
+                            JoinRows(parts, std::bind_front(&RegionPool::Allocate, &regions)));
   }
   return absl::OkStatus();
 }

@@ -12,7 +12,10 @@ constexpr std::chrono::microseconds kLongestWait = std::chrono::years(1);
 
 Ticket::Ticket(std::shared_ptr<const QueuedModel> model, InferRequest request, InferCallback done)
     : model_(std::move(model)), request_(std::move(request)), done_(std::move(done)) {
-  for (const Tensor& input : request_.inputs) input_bytes_ += input.bytes().size();
+  for (const Tensor& input : request_.inputs) {
+    input_bytes_ += input.bytes().size();
+    work_bytes_ += input.type() == DataType::kBytes ? input.element_count() : input.bytes().size();
+  }
   const int64_t rows = batching().RowsOf(request_.inputs);
   batches_ = rows > 0;
   if (batches_) rows_ = rows;
@@ -69,9 +72,7 @@ absl::StatusOr<InferResult> Ticket::TakeResult() {
     if (!batching().proof.batched_outputs[i]) continue;
     std::vector<Tensor> parts;
     for (const auto& [first_row, outputs] : pieces) parts.push_back(outputs[i]);
-    SENNIT_ASSIGN_OR_RETURN(const Shape shape, JoinedShape(parts));
-    SENNIT_ASSIGN_OR_RETURN(result_.outputs[i], Tensor::Allocate(parts.front().type(), shape));
-    JoinRows(parts, result_.outputs[i]);
+    SENNIT_ASSIGN_OR_RETURN(result_.outputs[i], JoinRows(parts, Tensor::Allocate));
   }
   result_.timings.total = Clock::now() - arrival_;
   return std::move(result_);

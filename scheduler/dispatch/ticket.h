@@ -43,6 +43,9 @@ class Ticket {
   // Until it is settled.
   const std::vector<Tensor>& inputs() const { return request_.inputs; }
   size_t input_bytes() const { return input_bytes_; }
+  // What a run's time is taken to grow with. An encoded image counts as one byte, since its length
+  // says little of the model's work.
+  size_t work_bytes() const { return work_bytes_; }
   // Whether it can be merged and split. If not, it counts as one row.
   bool batches() const { return batches_; }
   int64_t rows() const { return rows_; }
@@ -84,6 +87,7 @@ class Ticket {
   InferRequest request_;
   InferCallback done_;
   size_t input_bytes_ = 0;
+  size_t work_bytes_ = 0;
   bool batches_ = false;
   int64_t rows_ = 1;
   bool accepted_ = false;

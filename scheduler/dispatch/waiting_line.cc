@@ -9,7 +9,7 @@ namespace {
 constexpr double kRunTimeMargin = 1.5;
 
 double BytesPerRow(const Ticket& ticket) {
-  return static_cast<double>(std::max<size_t>(ticket.input_bytes(), 1)) /
+  return static_cast<double>(std::max<size_t>(ticket.work_bytes(), 1)) /
          static_cast<double>(ticket.rows());
 }
 

@@ -4,10 +4,10 @@
 #include <utility>
 
 #include "absl/strings/numbers.h"
+#include "graph/core/bytes_tensor.h"
 #include "graph/core/status.h"
 #include "server/http/compression.h"
 #include "server/http/json_tensor.h"
-#include "server/inference/bytes_elements.h"
 
 namespace sennit::server {
 namespace {

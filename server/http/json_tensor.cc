@@ -12,8 +12,8 @@
 #include <utility>
 #include <vector>
 
+#include "graph/core/bytes_tensor.h"
 #include "graph/core/status.h"
-#include "server/inference/bytes_elements.h"
 
 namespace sennit::server {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "graph/core/bytes_tensor.h"
 #include "graph/core/status.h"
-#include "server/inference/bytes_elements.h"
 
 namespace sennit::server {
 namespace {

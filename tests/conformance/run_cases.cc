@@ -6,8 +6,8 @@
 //   device                               ->  ok DEVICE_FLOPS FLOPS PARTITIONS KERNELS_RUN PROGRAMS
 //
 // With the backend "opencl", a model is cut as a server cuts it, and the CPU runs the rest.
-// A tensor is a line "ONNX_TYPE EXTENT..." and then its bytes. Either reply may instead be
-// "error CODE MESSAGE".
+// A tensor is a line "ONNX_TYPE EXTENT..." and then its bytes; for strings, a line with the
+// number of bytes comes between. Either reply may instead be "error CODE MESSAGE".
 #include <iostream>
 #include <map>
 #include <sstream>
@@ -33,6 +33,12 @@ absl::StatusOr<Tensor> ReadTensor() {
   words >> type;
   Shape shape;
   for (int64_t extent = 0; words >> extent;) shape.push_back(extent);
+  if (static_cast<DataType>(type) == DataType::kBytes) {
+    std::getline(std::cin, line);
+    std::string raw(std::stoul(line), '\0');
+    std::cin.read(raw.data(), std::ssize(raw));
+    return Tensor::FromBytes(DataType::kBytes, shape, std::as_bytes(std::span(raw)));
+  }
   SENNIT_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(static_cast<DataType>(type), shape));
   std::cin.read(reinterpret_cast<char*>(tensor.bytes().data()), tensor.bytes().size());
   return tensor;

@@ -56,12 +56,12 @@ class Engine:
         return self._ask(f"load {backend} {threads} {int(optimise)} {path}\n".encode())
 
     def run(self, feeds):
-        """Takes arrays by name, and returns the outputs in order."""
+        """Takes arrays by name, strings as objects of `bytes`, and returns the outputs in order."""
         request = [f"run {len(self.input_names)}\n".encode()]
         for name in self.input_names:
             array = np.asarray(feeds[name])
             header = [helper.np_dtype_to_tensor_dtype(array.dtype), *array.shape]
-            request += [" ".join(map(str, header)).encode(), b"\n", array.tobytes()]
+            request += [" ".join(map(str, header)).encode(), b"\n", raw_form(array)]
         (count,) = self._ask(b"".join(request))
         return [self._read_array() for _ in range(int(count))]
 
@@ -90,6 +90,13 @@ class Engine:
         dtype = helper.tensor_dtype_to_np_dtype(number)
         data = self.process.stdout.read(int(np.prod(shape)) * dtype.itemsize)
         return np.frombuffer(data, dtype).reshape(shape)
+
+
+def raw_form(array):
+    if array.dtype != object:
+        return array.tobytes()
+    raw = b"".join(len(item).to_bytes(4, "little") + item for item in array.flat)
+    return b"%d\n" % len(raw) + raw
 
 
 def input_names(model):
