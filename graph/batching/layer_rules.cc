@@ -9,6 +9,7 @@
 #include "graph/ops/quantised_arithmetic.h"
 #include "graph/ops/recurrent.h"
 #include "graph/ops/registry.h"
+#include "graph/ops/vision/edge.h"
 #include "graph/ops/vision/image.h"
 
 namespace sennit::batching {
@@ -113,6 +114,7 @@ void AddLayerRules(Rules& rules) {
   table.Add({"Gemm"}, MultiplyGeneral);
   table.Add({"Attention", ops::kFusedAttention}, Attend);
   table.Add({"GRU", "LSTM", "RNN"}, Recur);
+  table.Add({vision::kGradeEdges, vision::kTraceEdges}, ProcessImages);
   for (const OperatorSchema& schema : ops::AllSchemas()) {
     if (schema.name.starts_with(vision::kDomain)) table.Add({schema.name}, ProcessImages);
   }

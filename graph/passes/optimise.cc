@@ -29,6 +29,7 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"fuse_integer_tail", WithoutEvaluator<passes::FuseIntegerTail>},
     {"fold_constants", passes::FoldConstants},
     {"inline_constant_if", WithoutEvaluator<passes::InlineConstantIf>},
+    {"expand_canny", WithoutEvaluator<passes::ExpandCanny>},
     {"convert_einsum", WithoutEvaluator<passes::ConvertEinsum>},
     {"fix_reshape_target", WithoutEvaluator<passes::FixReshapeTarget>},
     {"merge_reshapes", WithoutEvaluator<passes::MergeReshapes>},

@@ -40,6 +40,9 @@ void FusePad(Rewriter& rewriter, const Node& node);
 // Replaces an If whose condition is constant by the nodes of the branch that it takes.
 void InlineConstantIf(Rewriter& rewriter, const Node& node);
 
+// Makes a Canny a GradeEdges, which a device can run, and a TraceEdges for the host.
+void ExpandCanny(Rewriter& rewriter, const Node& node);
+
 // Makes an Einsum that contracts two operands a MatMul between transposes and reshapes.
 void ConvertEinsum(Rewriter& rewriter, const Node& node);
 

@@ -25,14 +25,13 @@ class EdgeGrader {
       : op_(op), along_x_(along_x), along_y_(along_y) {}
 
   vision::EdgeGrade Grade(int64_t image, int64_t y, int64_t x) const {
-    using vision::Canny;
     const Slope slope = Steepest(image, y, x);
-    const int64_t rise = std::abs(slope.y) * Canny::kTangentUnit;
+    const int64_t rise = std::abs(slope.y) * vision::kTangentUnit;
     const int64_t run = std::abs(slope.x);
     // The step to the later neighbour along the gradient, to the nearest 45 degrees.
-    const int64_t down = rise < run * Canny::kTangent ? 0 : 1;
+    const int64_t down = rise < run * vision::kTangent ? 0 : 1;
     int64_t across = down == 1 && (slope.x < 0) != (slope.y < 0) ? -1 : 1;
-    if (rise > run * (Canny::kTangent + (2 * Canny::kTangentUnit))) across = 0;
+    if (rise > run * (vision::kTangent + (2 * vision::kTangentUnit))) across = 0;
 
     const int64_t earlier = Steepest(image, y - down, x - across).strength;
     const int64_t later = Steepest(image, y + down, x + across).strength;

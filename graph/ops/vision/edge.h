@@ -1,6 +1,7 @@
 // Gradients and edges. docs/vision/filter.md defines them.
 #pragma once
 
+#include "graph/ops/vision/edge_grade.h"
 #include "graph/ops/vision/filter.h"
 
 namespace sennit::vision {
@@ -8,9 +9,6 @@ namespace sennit::vision {
 // The two halves of Canny, of which only the first suits a device.
 inline constexpr std::string_view kGradeEdges = "ai.sennit.GradeEdges";
 inline constexpr std::string_view kTraceEdges = "ai.sennit.TraceEdges";
-
-// What GradeEdges makes of a pixel. edge.cl has the same numbers.
-enum EdgeGrade : uint8_t { kNoEdge, kWeakEdge, kStrongEdge };
 
 // A gradient has `slope` along its own axis and `smooth` along the other.
 struct GradientTaps {
@@ -35,9 +33,6 @@ struct Gradient final : ImageOperator {
 // Canny, and GradeEdges, which stops before tracing.
 struct Canny final : ImageOperator {
   enum class Result : uint8_t { kEdges, kGrades };
-  // tan(22.5 degrees) is `kTangent / kTangentUnit`, and tan(67.5 degrees) is 2 more.
-  static constexpr int32_t kTangent = 13573;
-  static constexpr int32_t kTangentUnit = 1 << 15;
 
   Canny(Result result, AttributeReader& attributes);
   absl::Status InferShapes(ShapeContext& context) const override;
