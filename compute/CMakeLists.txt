@@ -15,7 +15,7 @@ set_source_files_properties("${embedded}" PROPERTIES SKIP_UNITY_BUILD_INCLUSION 
 
 add_library(sennit_compute STATIC ${sources} "${embedded}")
 target_link_libraries(sennit_compute
-  PUBLIC sennit_graph Threads::Threads OpenCL::OpenCL PRIVATE hwy::hwy)
+  PUBLIC sennit_graph Threads::Threads OpenCL::OpenCL PRIVATE hwy::hwy JPEG::JPEG PNG::PNG)
 
 # These compile the same headers, each for its own instruction set. GCC's early scheduling would
 # hoist loads until the register tiles spill.

@@ -11,14 +11,15 @@ export CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1
 
 # All that the engine (graph/ and compute/) and its tests link.
 ENGINE_LIBRARIES=(
-  libabsl-dev libprotobuf-dev libhwy-dev ocl-icd-opencl-dev libgtest-dev libgmock-dev libbenchmark-dev
+  libabsl-dev libprotobuf-dev libhwy-dev ocl-icd-opencl-dev libjpeg62-turbo-dev libpng-dev
+  libgtest-dev libgmock-dev libbenchmark-dev
 )
 # Debian 12's default Boost is too old.
 BOOST=libboost-dev
 if grep --quiet '^12\.' /etc/debian_version; then BOOST=libboost1.81-dev; fi
 SERVER_LIBRARIES=(
   libgrpc++-dev protobuf-compiler-grpc prometheus-cpp-dev libcli11-dev libspdlog-dev rapidjson-dev
-  libjpeg62-turbo-dev libpng-dev libssl-dev zlib1g-dev "$BOOST"
+  libssl-dev zlib1g-dev "$BOOST"
 )
 BUILD_PACKAGES=(
   g++ cmake ninja-build ccache mold pkg-config protobuf-compiler

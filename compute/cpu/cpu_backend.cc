@@ -15,6 +15,7 @@
 #include "compute/cpu/kernels/factories.h"
 #include "compute/cpu/kernels/join_convs.h"
 #include "compute/cpu/sequence/factories.h"
+#include "compute/cpu/vision/decode/lower.h"
 #include "compute/cpu/vision/factories.h"
 #include "compute/lowering/channels_last.h"
 #include "compute/lowering/layout.h"
@@ -119,6 +120,7 @@ absl::Status CpuBackend::Supports(const Graph& /*graph*/, const Node& node) cons
 
 absl::Status CpuBackend::Lower(Graph& graph, const ExecutionOptions& options) const {
   SENNIT_RETURN_IF_ERROR(WidenHalfArithmetic(graph));
+  PlanSizedDecoding(graph);
   SENNIT_RETURN_IF_ERROR(ExpandChannelNorms(graph));
   SENNIT_RETURN_IF_ERROR(FuseFloatTails(graph));
   SENNIT_RETURN_IF_ERROR(LowerToChannelsLast(graph));

@@ -1,10 +1,12 @@
 #include "server/cli/image_tensor.h"
 
 #include <algorithm>
-#include <cmath>
 #include <optional>
 
+#include "compute/image/decode.h"
+#include "compute/reference/vision/scaling.h"
 #include "graph/core/status.h"
+#include "graph/ops/vision/decode.h"
 
 namespace sennit::cli {
 namespace {
@@ -23,40 +25,16 @@ std::optional<std::string_view> GuessLayout(const Dims& dims) {
   return std::nullopt;
 }
 
-// One colour channel, or with `channels` 1 the luma of ITU-R BT.601.
-std::vector<float> ExtractPlane(const Image& image, int64_t channel, int64_t channels) {
-  std::vector<float> plane(image.height * image.width);
-  for (size_t i = 0; i < plane.size(); ++i) {
-    const uint8_t* rgb = &image.pixels[i * Image::kChannels];
-    plane[i] = channels == 1 ? static_cast<float>(299 * rgb[0] + 587 * rgb[1] + 114 * rgb[2]) / 1000
-                             : static_cast<float>(rgb[channel]);
+// The luma of ITU-R BT.601.
+Tensor ToGrey(const Tensor& rgb) {
+  const vision::ImageShape shape(rgb.shape());
+  std::vector<uint8_t> grey(shape.height * shape.width);
+  const uint8_t* pixel = rgb.elements<uint8_t>().data();
+  for (uint8_t& luma : grey) {
+    luma = static_cast<uint8_t>((299 * pixel[0] + 587 * pixel[1] + 114 * pixel[2] + 500) / 1000);
+    pixel += shape.channels;
   }
-  return plane;
-}
-
-// Resamples rows of `from` values to `to` values, and transposes, so two calls resize a plane. The
-// filter is a triangle that widens when shrinking, as in Pillow's and torchvision's bilinear mode.
-std::vector<float> ResampleAndTranspose(const std::vector<float>& plane, int64_t from, int64_t to) {
-  const int64_t rows = std::ssize(plane) / from;
-  const double scale = static_cast<double>(from) / static_cast<double>(to);
-  const double radius = std::max(scale, 1.0);
-  std::vector<float> result(rows * to);
-  for (int64_t x = 0; x < to; ++x) {
-    const double centre = (static_cast<double>(x) + 0.5) * scale - 0.5;
-    const int64_t first = std::max<int64_t>(0, std::llround(std::ceil(centre - radius)));
-    const int64_t last = std::min<int64_t>(from - 1, std::llround(std::floor(centre + radius)));
-    for (int64_t row = 0; row < rows; ++row) {
-      double sum = 0;
-      double total_weight = 0;
-      for (int64_t i = first; i <= last; ++i) {
-        const double weight = 1 - std::abs(static_cast<double>(i) - centre) / radius;
-        sum += weight * plane[row * from + i];
-        total_weight += weight;
-      }
-      result[x * rows + row] = static_cast<float>(sum / total_weight);
-    }
-  }
-  return result;
+  return Tensor::Of({1, shape.height, shape.width, 1}, grey);
 }
 
 float ForChannel(const std::vector<float>& values, int64_t channel, float fallback) {
@@ -83,7 +61,16 @@ absl::Status CheckNormalisation(const Normalisation& normalisation, DataType typ
 
 }  // namespace
 
-absl::StatusOr<Tensor> ImageToTensor(const Image& image, const TensorSpec& spec,
+absl::StatusOr<Tensor> ReadImage(const std::filesystem::path& path) {
+  SENNIT_ASSIGN_OR_RETURN(const std::shared_ptr<Buffer> file, Buffer::MapFile(path));
+  absl::StatusOr<Tensor> rgb =
+      image::Decode({reinterpret_cast<const char*>(file->bytes().data()), file->bytes().size()},
+                    vision::DecodeImage::kDefaultMaxPixels);
+  if (!rgb.ok()) return WithContext(rgb.status(), path.string());
+  return rgb;
+}
+
+absl::StatusOr<Tensor> ImageToTensor(const Tensor& rgb, const TensorSpec& spec,
                                      const Normalisation& normalisation) {
   const std::optional<std::string_view> layout = spec.dims ? GuessLayout(*spec.dims) : std::nullopt;
   if (!layout || !(kFloatTypes.contains(spec.type) || spec.type == DataType::kUint8)) {
@@ -95,8 +82,8 @@ absl::StatusOr<Tensor> ImageToTensor(const Image& image, const TensorSpec& spec,
     if (index != layout->npos && (*spec.dims)[index].is_number()) {
       return (*spec.dims)[index].number();
     }
-    if (axis == 'H') return image.height;
-    return axis == 'W' ? image.width : 1;
+    if (axis == 'H') return rgb.shape()[vision::kHeight];
+    return axis == 'W' ? rgb.shape()[vision::kWidth] : 1;
   };
   const int64_t channels = extent('C');
   SENNIT_RETURN_IF_ERROR(CheckNormalisation(normalisation, spec.type, channels));
@@ -104,18 +91,23 @@ absl::StatusOr<Tensor> ImageToTensor(const Image& image, const TensorSpec& spec,
   for (const char axis : *layout) shape.push_back(extent(axis));
   SENNIT_ASSIGN_OR_RETURN(const Tensor floats, Tensor::Allocate(DataType::kFloat32, shape));
 
+  const vision::Framing stretch{vision::Framing::Kind::kStretch,
+                                vision::Interpolation::kAntialiased, extent('H'), extent('W')};
+  SENNIT_ASSIGN_OR_RETURN(
+      const Tensor scaled,
+      Tensor::Allocate(DataType::kUint8, {1, stretch.height, stretch.width, channels}));
+  SENNIT_RETURN_IF_ERROR(
+      reference::FrameImages(stretch, channels == 1 ? ToGrey(rgb) : rgb, scaled));
+
+  const int64_t pixels = stretch.height * stretch.width;
   for (int64_t channel = 0; channel < channels; ++channel) {
-    std::vector<float> plane = ExtractPlane(image, channel, channels);
-    plane = ResampleAndTranspose(plane, image.width, extent('W'));
-    plane = ResampleAndTranspose(plane, image.height, extent('H'));
     const float mean = ForChannel(normalisation.mean, channel, 0);
     const float deviation = ForChannel(normalisation.deviation, channel, 1);
-    for (size_t i = 0; i < plane.size(); ++i) {
-      const size_t at =
-          layout->ends_with('C') ? i * channels + channel : channel * plane.size() + i;
-      floats.elements<float>()[at] = spec.type == DataType::kUint8
-                                         ? std::round(plane[i])
-                                         : (plane[i] / 255 - mean) / deviation;
+    for (int64_t i = 0; i < pixels; ++i) {
+      const float value = scaled.elements<uint8_t>()[i * channels + channel];
+      const int64_t at = layout->ends_with('C') ? i * channels + channel : channel * pixels + i;
+      floats.elements<float>()[at] =
+          spec.type == DataType::kUint8 ? value : (value / 255 - mean) / deviation;
     }
   }
   SENNIT_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(spec.type, shape));

@@ -1,10 +1,10 @@
 // Fits an image to a model's input.
 #pragma once
 
+#include <filesystem>
 #include <vector>
 
 #include "graph/core/signature.h"
-#include "server/cli/image_file.h"
 
 namespace sennit::cli {
 
@@ -14,9 +14,12 @@ struct Normalisation {
   std::vector<float> deviation;
 };
 
+// A JPEG or PNG file as RGB of UINT8 [1,H,W,3].
+absl::StatusOr<Tensor> ReadImage(const std::filesystem::path& path);
+
 // A batch of one, with the input's layout, channels (grey or RGB) and size. The image is stretched,
 // not cropped, and keeps its own extent on a free axis. A UINT8 input gets 0..255.
-absl::StatusOr<Tensor> ImageToTensor(const Image& image, const TensorSpec& spec,
+absl::StatusOr<Tensor> ImageToTensor(const Tensor& rgb, const TensorSpec& spec,
                                      const Normalisation& normalisation);
 
 }  // namespace sennit::cli

@@ -72,7 +72,7 @@ absl::StatusOr<Tensor> ReadInput(const std::filesystem::path& file, const Tensor
     SENNIT_ASSIGN_OR_RETURN(const NamedTensor named, ReadOnnxTensorFile(file));
     return named.tensor;
   }
-  SENNIT_ASSIGN_OR_RETURN(const Image image, ReadImage(file));
+  SENNIT_ASSIGN_OR_RETURN(const Tensor image, ReadImage(file));
   return ImageToTensor(image, spec, normalisation);
 }
 

@@ -20,6 +20,8 @@ target_compile_options(message_mutator PRIVATE
   $<IF:$<BOOL:${SENNIT_FUZZ}>,-fno-sanitize=fuzzer-no-link,${SENNIT_TEST_FLAGS}>)
 target_link_libraries(message_mutator PRIVATE protobuf::libprotobuf)
 
+sennit_sources(decoder "${PROJECT_SOURCE_DIR}/compute/image")
+sennit_fuzz_target(image SOURCES ${decoder} LIBRARIES JPEG::JPEG PNG::PNG)
 sennit_fuzz_target(npy)
 sennit_fuzz_target(onnx LIBRARIES message_mutator)
 

@@ -14,12 +14,28 @@ import onnx
 from google.protobuf import json_format, text_format
 from node_cases import CASES, DATA, read_arrays
 from onnx import numpy_helper
+from PIL import Image
 from runner import input_names
 from test_random_graphs import generate
 from tritonclient.grpc import model_config_pb2, service_pb2
 
 # As scripts/fuzz passes to libFuzzer.
 MAX_SEED_BYTES = 16384
+
+
+def image_seeds():
+    exif = Image.Exif()
+    kinds = [("JPEG", mode) for mode in ["L", "RGB", "CMYK"]]
+    kinds += [("PNG", mode) for mode in ["1", "P", "LA", "RGB", "I;16"]]
+    for (kind, mode), orientation in itertools.product(kinds, range(1, 9)):
+        exif[0x112] = orientation
+        picture = Image.radial_gradient("L").resize((19, 10)).convert(mode)
+        picture.save(file := io.BytesIO(), kind, exif=exif, progressive=orientation % 2)
+        yield file.getvalue()
+
+
+def image_words():
+    return ["Exif\0\0", "II*\0", "MM\0*", "Adobe", "eXIf", "tRNS", "IDAT", "IEND"]
 
 
 def npy_seeds():
@@ -217,6 +233,7 @@ def request_words():
 TARGETS = {
     "request": (request_seeds, request_words),
     "config": (config_seeds, config_words),
+    "image": (image_seeds, image_words),
     "npy": (npy_seeds, npy_words),
     "onnx": (onnx_seeds, onnx_words),
 }

@@ -1,0 +1,33 @@
+// The weights with which every backend scales images, so that all give the same bytes.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "graph/ops/vision/scaling.h"
+
+namespace sennit::image {
+
+// Along one axis, kept pixel `i` is
+//   min(255, (rounding + the sum over k < count of weights[i * count + k] * source[first[i] + k])
+//            >> kBits).
+// `first` never decreases, and no tap lies outside the source.
+struct Taps {
+  static constexpr int kBits = 22;
+
+  int64_t count = 0;
+  uint32_t rounding = 0;
+  std::vector<int32_t> first;
+  std::vector<uint32_t> weights;
+};
+
+// An image is scaled across, to bytes, and then down.
+struct ScalingTaps {
+  ScalingTaps(const vision::Framing& framing, int64_t source_height, int64_t source_width);
+
+  vision::ImageFit fit;
+  Taps across;
+  Taps down;
+};
+
+}  // namespace sennit::image
