@@ -52,6 +52,15 @@ def transforms_for(operator, images, size):
     return maps.astype(np.float32)
 
 
+def is_almost_halfway(matrices, size):
+    """For each output pixel, whether rounding errors may decide which input pixel is nearest."""
+    y, x = np.indices(size)
+    positions = np.einsum("nij,jhw->inhw", matrices.astype(float), [x, y, np.ones(size)])
+    if len(positions) == 3:
+        positions = positions[:2] / positions[2]
+    return (abs(positions % 1 - 0.5) < 2e-4).any(axis=0)
+
+
 def check(engine, operator, images, size, interpolation, border):
     transforms = transforms_for(operator, images, size)
     attributes = {"interpolation": interpolation, "border": border, "border_value": 77}
@@ -64,8 +73,8 @@ def check(engine, operator, images, size, interpolation, border):
         transforms,
     )
     if interpolation == "nearest" and operator != "Remap":
-        assert actual.shape == expected.shape
-        assert (actual != expected).any(axis=3).mean() < 1e-3
+        clear = ~is_almost_halfway(transforms, size)
+        assert_within(actual[clear], expected[clear])
     else:
         assert_within(actual, expected, 1 if interpolation == "bilinear" else 0)
 
