@@ -15,8 +15,8 @@ from vision import (
     run_everywhere,
 )
 
-# Those of more than 512 pixels a row take several blocks on the CPU.
-EVEN_SIZES = [(2, 2), (6, 2), (4, 10), (10, 134), (2, 1030)]
+# Those of more than 2048 pixels a row take several blocks on the CPU.
+EVEN_SIZES = [(2, 2), (6, 2), (4, 10), (10, 134), (2, 2118)]
 DEPTHS = {
     "uint8": (np.uint8, cv2.CV_8U),
     "uint16": (np.uint16, cv2.CV_16U),

@@ -30,9 +30,10 @@ def cases(frames):
     operands = [plane[None, ..., None] for plane in planes]
     yield Case("CombineChannels", "RGB", operands, {}, into_array(cv2.merge, planes))
 
-    # OpenCV's Python module lacks convertTo, so the peers are its nearest one-pass functions.
+    # OpenCV's Python module lacks convertTo, so the peers are the functions nearest to it.
+    # `normalize` finds the largest element and then calls it.
     attributes = {"type": "fp32", "scale": 1 / 255}
-    peer = into_array(cv2.LUT, grey, np.arange(256, dtype=np.float32) / 255)
+    peer = partial(cv2.normalize, grey, np.float32(grey), 1, 0, cv2.NORM_INF, cv2.CV_32F)
     yield Case("ConvertDepth", "UINT8 to FP32", [frames.grey], attributes, peer)
     wide = grey.astype(np.int16) * 16
     attributes = {"type": "uint8", "scale": 1 / 16}

@@ -14,7 +14,7 @@ TEST(VisionColour, ConvertsEveryPairOfFormats) {
     const bool yuv = from_yuv || target == "nv12" || target == "i420";
     Shape shape = AnyImageShape(trial, from_yuv || source == "grey" ? 1 : 3);
     if (yuv) shape[1] *= from_yuv ? 3 : 2;
-    if (yuv) shape[2] *= trial.OneOf({2, 6});
+    if (yuv) shape[2] *= trial.OneOf({2, 2, 2, 18});
     trial.ExpectMatches(
         {trial.writer.Add("ai.sennit.vision.ConvertColour", {trial.Input(Noise(trial, shape))},
                           {{"source", source}, {"target", target}})},

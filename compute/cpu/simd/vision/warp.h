@@ -74,6 +74,21 @@ inline void Fold(const float* coordinates, int32_t one, int32_t extent, vision::
   }
 }
 
+// Asks for what lies a few rows below a block's pixels, which the next output rows are likely to
+// read. The processor's own prefetcher loses a path that crosses rows. An index counts `unit`
+// bytes.
+HWY_INLINE void PrefetchBelow(const WarpSource& source, size_t channels, const uint32_t* indices,
+                              size_t unit) {
+  constexpr size_t kRowsAhead = 3;
+  constexpr size_t kEvery = 8;
+  const size_t stride = source.width * channels;
+  const size_t size = source.height * stride;
+  for (size_t i = 0; i < kBlock; i += kEvery) {
+    const size_t offset = (indices[i] * unit) + (kRowsAhead * stride);
+    __builtin_prefetch(source.pixels + HWY_MIN(offset, size), 0, 2);
+  }
+}
+
 template <size_t kChannels>
 void SampleNearest(const WarpSource& source, const WarpPositions& positions, size_t count,
                    uint8_t* output) {
@@ -91,14 +106,26 @@ void SampleNearest(const WarpSource& source, const WarpPositions& positions, siz
     const uint32_t y = ys[i];
     offsets[i] = x < width && y < height ? ((y * width) + x) * uint32_t{kChannels} : kOutside;
   }
+  PrefetchBelow(source, kChannels, offsets, 1);
   uint8_t outside[kChannels];
   std::memset(outside, source.border.value, kChannels);
   const uint8_t* pixels = source.pixels;
-#pragma GCC unroll 4
-  for (size_t i = 0; i < count; ++i) {
+  const auto copy = [&](size_t i) HWY_ATTR {
     std::memcpy(output + (i * kChannels), offsets[i] == kOutside ? outside : pixels + offsets[i],
                 kChannels);
+  };
+  // Three bytes move faster as four, except from the image's last pixel and to the block's.
+  constexpr size_t kMoved = kChannels == 3 ? 4 : kChannels;
+  const uint32_t last = ((height * width) - 1) * kChannels;
+#pragma GCC unroll 4
+  for (size_t i = 0; i < count - 1; ++i) {
+    if (HWY_LIKELY(offsets[i] < last)) {
+      std::memcpy(output + (i * kChannels), pixels + offsets[i], kMoved);
+    } else {
+      copy(i);
+    }
   }
+  copy(count - 1);
 }
 
 // For each position, a window of 2x2 pixels that lies inside the image as far as it can. What its
@@ -204,6 +231,7 @@ void SampleBilinear(const WarpSource& source, const WarpPositions& positions, si
   PlaceWindows(source, positions, windows);
   WindowPixels<kChannels> pixels;
   pixels.Fetch(source, windows.corners);
+  PrefetchBelow(source, kChannels, windows.corners, kChannels);
   alignas(64) uint8_t planes[vision::kMaxChannels][kBlock];
 #pragma omp simd
   for (size_t i = 0; i < kBlock; ++i) {

@@ -7,31 +7,31 @@ namespace {
 
 using vision::ConvertColour;
 
-// A block of pixels, by channel.
-struct PlaneBlock {
-  static constexpr size_t kPixels = 512;
+// Few enough that what passes from one loop to the next stays in the first-level cache.
+constexpr size_t kColourBlock = 2048;
 
-  // `reversed` makes the first three blue, green and red.
-  ChannelPlanes Writable(bool reversed = false) {
-    return {samples[reversed ? 2 : 0], samples[1], samples[reversed ? 0 : 2], samples[3]};
+// For pixels in the order that the operator reads or writes.
+ColourMatrix MatrixOf(const ConvertColour& op) {
+  using enum ConvertColour::Format;
+  if (op.target == kRgb) return {vision::kToRed, vision::kToGreen, vision::kToBlue};
+  if (op.target == kBgr) return {vision::kToBlue, vision::kToGreen, vision::kToRed};
+  ColourMatrix matrix = {op.target == kGrey ? vision::kToGrey : vision::kToY, vision::kToU,
+                         vision::kToV};
+  if (op.source == kBgr) {
+    for (vision::ColourWeights& weights : matrix) std::swap(weights.first, weights.third);
   }
-  ConstChannelPlanes Readable(bool reversed = false) const {
-    return {samples[reversed ? 2 : 0], samples[1], samples[reversed ? 0 : 2], samples[3]};
-  }
-
-  alignas(64) uint8_t samples[vision::kMaxChannels][kPixels];
-};
+  return matrix;
+}
 
 // Calls `body(line, first, count)` for blocks that cover `lines` lines of `length` pixels.
 void ForPixelBlocks(ThreadPool& pool, size_t lines, size_t length, const auto& body) {
-  constexpr size_t kPixels = PlaneBlock::kPixels;
-  const size_t blocks = DivideUp(length, kPixels);
-  ParallelRanges(pool, lines * blocks, std::min(length, kPixels), [&](Range range) {
+  const size_t blocks = DivideUp(length, kColourBlock);
+  ParallelRanges(pool, lines * blocks, std::min(length, kColourBlock), [&](Range range) {
     size_t line = range.begin / blocks;
-    size_t first = range.begin % blocks * kPixels;
+    size_t first = range.begin % blocks * kColourBlock;
     for (size_t i = 0; i < range.size(); ++i) {
-      body(line, first, std::min(kPixels, length - first));
-      first += kPixels;
+      body(line, first, std::min(kColourBlock, length - first));
+      first += kColourBlock;
       if (first < length) continue;
       first = 0;
       ++line;
@@ -55,24 +55,23 @@ class ColourKernel : public IsaKernel {
 class PackedColourKernel final : public ColourKernel {
  public:
   PackedColourKernel(const Microkernels& isa, const KernelRequest& request, const ConvertColour& op)
-      : ColourKernel(isa, "colour", request), op_(op) {}
+      : ColourKernel(isa, "colour", request), op_(op), matrix_(MatrixOf(op)) {}
 
   absl::Status Run(const KernelArgs& args) const override {
     using enum ConvertColour::Format;
-    ForPixelBlocks(args.pool, 1, pixel_count(), [&](size_t /*line*/, size_t first, size_t count) {
-      const uint8_t* from = args.input<uint8_t>(0) + (first * shape_.channels);
-      uint8_t* to = args.output<uint8_t>() + (first * ConvertColour::Channels(op_.target));
-      if (op_.source == kGrey) return steps_.merge({from, from, from}, 3, count, to);
-      PlaneBlock rgb;
-      steps_.split(from, 3, count, rgb.Writable(op_.source == kBgr));
-      if (op_.target == kGrey) return steps_.weigh(rgb.Readable(), count, vision::kToGrey, to);
-      steps_.merge(rgb.Readable(op_.target == kBgr), 3, count, to);
+    ParallelRanges(args.pool, pixel_count(), 1, [&](Range pixels) {
+      const uint8_t* from = args.input<uint8_t>(0) + (pixels.begin * shape_.channels);
+      uint8_t* to = args.output<uint8_t>() + (pixels.begin * ConvertColour::Channels(op_.target));
+      if (op_.source == kGrey) return steps_.merge({from, from, from}, 3, pixels.size(), to);
+      if (op_.target == kGrey) return steps_.encode(from, pixels.size(), matrix_, to, nullptr);
+      steps_.swap_red_and_blue(from, pixels.size(), to);
     });
     return absl::OkStatus();
   }
 
  private:
   const ConvertColour& op_;
+  ColourMatrix matrix_;
 };
 
 // From or to 4:2:0, a block of two rows at a time.
@@ -81,6 +80,7 @@ class YuvKernel final : public ColourKernel {
   YuvKernel(const Microkernels& isa, const KernelRequest& request, const ConvertColour& op)
       : ColourKernel(isa, "4:2:0", request),
         op_(op),
+        matrix_(MatrixOf(op)),
         row_pairs_(op.Height(shape_) / 2),
         output_elements_(vision::ImageShape(request.output_shape()).image_elements()),
         source_chroma_(op.source, 2 * row_pairs_ * shape_.width),
@@ -91,13 +91,11 @@ class YuvKernel final : public ColourKernel {
     const auto convert = [&](size_t line, size_t first, size_t count) {
       const size_t image = line / row_pairs_;
       const size_t pair = line % row_pairs_;
-      const Block block = {.from = args.input<uint8_t>(0) + (image * shape_.image_elements()),
-                           .to = args.output<uint8_t>() + (image * output_elements_),
-                           .rows = {(2 * pair * width) + first, (((2 * pair) + 1) * width) + first},
-                           .chroma = ((pair * width) + first) / 2,
-                           .count = count};
-      if (!ConvertColour::IsYuv(op_.source)) return FromRgb(block);
-      ConvertColour::Channels(op_.target) == 3 ? ToRgb(block) : Repack(block);
+      Convert({.from = args.input<uint8_t>(0) + (image * shape_.image_elements()),
+               .to = args.output<uint8_t>() + (image * output_elements_),
+               .pixel = (2 * pair * width) + first,
+               .chroma = ((pair * width) + first) / 2,
+               .count = count});
     };
     ForPixelBlocks(args.pool, shape_.images * row_pairs_, width, convert);
     return absl::OkStatus();
@@ -108,68 +106,48 @@ class YuvKernel final : public ColourKernel {
     // The start of the image.
     const uint8_t* from;
     uint8_t* to;
-    // The index of each row's first pixel, and of the first chroma sample.
-    std::array<size_t, 2> rows;
+    // The indices of the first pixel and chroma sample.
+    size_t pixel;
     size_t chroma;
     size_t count;
   };
 
-  // U and V, which may lie in `spare`.
-  ConstChannelPlanes ReadChroma(const Block& block, PlaneBlock& spare) const {
-    const uint8_t* base = block.from + (block.chroma * source_chroma_.step);
-    if (source_chroma_.step == 1) return {base + source_chroma_.u, base + source_chroma_.v};
-    steps_.split(base + source_chroma_.u, 2, block.count / 2, spare.Writable());
-    return spare.Readable();
-  }
-
-  void WriteChroma(const Block& block, ConstChannelPlanes uv) const {
-    uint8_t* base = block.to + (block.chroma * target_chroma_.step);
-    const size_t count = block.count / 2;
-    if (target_chroma_.step == 2) return steps_.merge(uv, 2, count, base + target_chroma_.u);
-    std::copy_n(uv[0], count, base + target_chroma_.u);
-    std::copy_n(uv[1], count, base + target_chroma_.v);
-  }
-
-  void FromRgb(const Block& block) const {
-    const bool reversed = op_.source == ConvertColour::Format::kBgr;
-    PlaneBlock rgb;
-    // The upper row comes last, to leave its planes for the chroma.
-    for (const size_t row : {block.rows[1], block.rows[0]}) {
-      steps_.split(block.from + (3 * row), 3, block.count, rgb.Writable(reversed));
-      steps_.weigh(rgb.Readable(), block.count, vision::kToY, block.to + row);
+  void Convert(const Block& block) const {
+    const size_t upper = block.pixel;
+    const size_t lower = upper + shape_.width;
+    alignas(64) uint8_t pairs[kColourBlock];
+    if (!ConvertColour::IsYuv(op_.source)) {
+      steps_.encode(block.from + (3 * upper), block.count, matrix_, block.to + upper, pairs);
+      steps_.encode(block.from + (3 * lower), block.count, matrix_, block.to + lower, nullptr);
+      return WriteChroma(block, pairs);
     }
-    const size_t half = block.count / 2;
-    PlaneBlock even;
-    for (size_t c = 0; c < 3; ++c) steps_.split(rgb.samples[c], 2, half, {even.samples[c]});
-    PlaneBlock uv;
-    steps_.weigh(even.Readable(), half, vision::kToU, uv.samples[0]);
-    steps_.weigh(even.Readable(), half, vision::kToV, uv.samples[1]);
-    WriteChroma(block, uv.Readable());
+    if (ConvertColour::Channels(op_.target) == 3) {
+      return steps_.decode(block.from + upper, ReadChroma(block, pairs), block.count, shape_.width,
+                           matrix_, block.to + (3 * upper));
+    }
+    for (const size_t row : {upper, lower})
+      std::copy_n(block.from + row, block.count, block.to + row);
+    if (ConvertColour::IsYuv(op_.target)) WriteChroma(block, ReadChroma(block, pairs));
   }
 
-  void ToRgb(const Block& block) const {
-    PlaneBlock rgb;
-    PlaneBlock doubled;
-    const ConstChannelPlanes uv = ReadChroma(block, rgb);
-    for (size_t c = 0; c < 2; ++c) {
-      steps_.merge({uv[c], uv[c]}, 2, block.count / 2, doubled.samples[c]);
-    }
-    for (const size_t row : block.rows) {
-      steps_.yuv_to_rgb({block.from + row, doubled.samples[0], doubled.samples[1]}, block.count,
-                        rgb.Writable());
-      steps_.merge(rgb.Readable(op_.target == ConvertColour::Format::kBgr), 3, block.count,
-                   block.to + (3 * row));
-    }
+  // Pairs of U and V, which may lie in `spare`.
+  const uint8_t* ReadChroma(const Block& block, uint8_t* spare) const {
+    const auto [u, v, step] = source_chroma_;
+    const uint8_t* base = block.from + (block.chroma * step);
+    if (step == 2) return base + u;
+    steps_.merge({base + u, base + v}, 2, block.count / 2, spare);
+    return spare;
   }
 
-  // To grey or the other 4:2:0 format.
-  void Repack(const Block& block) const {
-    for (const size_t row : block.rows) std::copy_n(block.from + row, block.count, block.to + row);
-    PlaneBlock spare;
-    if (ConvertColour::IsYuv(op_.target)) WriteChroma(block, ReadChroma(block, spare));
+  void WriteChroma(const Block& block, const uint8_t* pairs) const {
+    const auto [u, v, step] = target_chroma_;
+    uint8_t* base = block.to + (block.chroma * step);
+    if (step == 1) return steps_.split(pairs, 2, block.count / 2, {base + u, base + v});
+    std::copy_n(pairs, block.count, base + u);
   }
 
   const ConvertColour& op_;
+  ColourMatrix matrix_;
   size_t row_pairs_;
   size_t output_elements_;
   ConvertColour::Chroma source_chroma_;
@@ -250,11 +228,11 @@ class NormaliseImageKernel final : public ColourKernel {
     const size_t plane = shape_.height * shape_.width;
     const size_t channels = shape_.channels;
     ForPixelBlocks(args.pool, shape_.images, plane, [&](size_t image, size_t first, size_t count) {
-      PlaneBlock block;
+      alignas(64) uint8_t block[vision::kMaxChannels][kColourBlock];
       steps_.split(args.input<uint8_t>(0) + (((image * plane) + first) * channels), channels, count,
-                   block.Writable());
+                   {block[0], block[1], block[2], block[3]});
       for (size_t c = 0; c < channels; ++c) {
-        loop_(block.samples[c], count, rescalings_[c],
+        loop_(block[c], count, rescalings_[c],
               args.output<float>() + (((image * channels) + c) * plane) + first);
       }
     });

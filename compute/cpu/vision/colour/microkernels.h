@@ -1,4 +1,4 @@
-// Steps over `count` pixels. Kernels chain them through planes that stay in the first-level cache.
+// Loops over `count` pixels.
 #pragma once
 
 #include <array>
@@ -13,16 +13,24 @@ namespace sennit::cpu {
 using ChannelPlanes = std::array<uint8_t*, vision::kMaxChannels>;
 using ConstChannelPlanes = std::array<const uint8_t*, vision::kMaxChannels>;
 
+// The weights of each of three results.
+using ColourMatrix = std::array<vision::ColourWeights, 3>;
+
 using DepthLoop = void (*)(const void* from, size_t count, vision::Rescaling rescaling, void* to);
 
 struct ColourMicrokernels {
   // Skips a channel whose plane is null.
   void (*split)(const uint8_t* pixels, size_t channels, size_t count, ChannelPlanes planes);
   void (*merge)(ConstChannelPlanes planes, size_t channels, size_t count, uint8_t* pixels);
-  // For weights whose results need no saturation.
-  void (*weigh)(ConstChannelPlanes rgb, size_t count, vision::ColourWeights weights, uint8_t* to);
-  // Every pixel has its own U and V.
-  void (*yuv_to_rgb)(ConstChannelPlanes yuv, size_t count, ChannelPlanes rgb);
+  void (*swap_red_and_blue)(const uint8_t* from, size_t count, uint8_t* to);
+  // The first result for each pixel of three channels. Unless `chroma` is null, it gets the other
+  // two, interleaved, for every other pixel.
+  void (*encode)(const uint8_t* pixels, size_t count, ColourMatrix matrix, uint8_t* luma,
+                 uint8_t* chroma);
+  // Two rows, `width` pixels apart, that share their pairs of U and V. All three results must give
+  // Y the same weight.
+  void (*decode)(const uint8_t* luma, const uint8_t* chroma, size_t count, size_t width,
+                 ColourMatrix matrix, uint8_t* pixels);
   DepthLoop (*find_depth_loop)(DataType from, DataType to);
 };
 

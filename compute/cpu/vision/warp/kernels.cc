@@ -40,11 +40,20 @@ class WarpKernel final : public IsaKernel {
       const size_t first = (row * width) + column;
       if (op_.kind == kRemap) {
         isa_.vision.warp->read_map(transform + (2 * first), count, positions);
+        PrefetchMap(transform, first + count);
       } else {
         isa_.vision.warp->apply_matrix(transform, op_.kind == kPerspective, row, column, positions);
       }
       sample_(source, positions, count, output + (first * output_.channels));
     }
+  }
+
+  // The next block's part arrives while this one is sampled.
+  void PrefetchMap(const float* map, size_t first) const {
+    constexpr size_t kPairsInLine = 8;
+    const size_t end =
+        std::min<size_t>(first + WarpPositions::kPixels, output_.height * output_.width);
+    for (size_t i = first; i < end; i += kPairsInLine) __builtin_prefetch(map + (2 * i));
   }
 
   const vision::Warp& op_;

@@ -23,7 +23,7 @@ struct WarpSource {
   vision::Border border;
 };
 
-// Writes the pixels at the first `count` positions.
+// Writes the pixels at the first `count` positions, at least one.
 using WarpSampler = void (*)(const WarpSource& source, const WarpPositions& positions, size_t count,
                              uint8_t* output);
 

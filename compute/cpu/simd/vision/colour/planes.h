@@ -9,13 +9,14 @@ namespace sennit::cpu::HWY_NAMESPACE::colour {
 
 inline constexpr hn::ScalableTag<uint8_t> kSamples;
 inline constexpr size_t kSampleLanes = hn::MaxLanes(kSamples);
+using Samples = hn::Vec<hn::ScalableTag<uint8_t>>;
 
 template <size_t kChannels>
 void SplitChannels(const uint8_t* pixels, size_t count, ChannelPlanes planes) {
   size_t i = 0;
   for (; i + kSampleLanes <= count; i += kSampleLanes) {
     const uint8_t* from = pixels + (i * kChannels);
-    hn::Vec<hn::ScalableTag<uint8_t>> v[kChannels];
+    Samples v[kChannels];
     if constexpr (kChannels == 1) v[0] = hn::LoadU(kSamples, from);
     if constexpr (kChannels == 2) hn::LoadInterleaved2(kSamples, from, v[0], v[1]);
     if constexpr (kChannels == 3) hn::LoadInterleaved3(kSamples, from, v[0], v[1], v[2]);
@@ -36,7 +37,7 @@ void MergeChannels(ConstChannelPlanes planes, size_t count, uint8_t* pixels) {
   size_t i = 0;
   for (; i + kSampleLanes <= count; i += kSampleLanes) {
     uint8_t* to = pixels + (i * kChannels);
-    hn::Vec<hn::ScalableTag<uint8_t>> v[kChannels];
+    Samples v[kChannels];
     SENNIT_UNROLL for (size_t c = 0; c < kChannels; ++c) v[c] = hn::LoadU(kSamples, planes[c] + i);
     if constexpr (kChannels == 1) hn::StoreU(v[0], kSamples, to);
     if constexpr (kChannels == 2) hn::StoreInterleaved2(v[0], v[1], kSamples, to);
