@@ -19,6 +19,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "graph/builder/image_input.h"
 #include "graph/core/signature.h"
 #include "graph/core/tensor.h"
 
@@ -92,6 +93,8 @@ class Client {
   struct DeployOptions {
     // Class names, by index.
     std::vector<std::string> labels;
+    // Makes the model take JPEG and PNG files in place of pixels.
+    std::optional<ImageInput> image_input;
     // Called on the deploying thread, from 0 bytes up to all of them. The server then loads the
     // model, which may take longer than the upload.
     std::function<void(uint64_t sent_bytes, uint64_t total_bytes)> progress;

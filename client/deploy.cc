@@ -57,9 +57,18 @@ bool WriteFiles(std::string_view name, const std::vector<DeployedFile>& files,
   return true;
 }
 
+// The first of `files` is the ONNX file.
 absl::StatusOr<int64_t> UploadModel(v1::Management::Stub& stub, std::string_view name,
                                     std::vector<DeployedFile> files,
                                     const Client::DeployOptions& options, CallDeadline deadline) {
+  std::string extended;
+  if (options.image_input) {
+    std::span<const std::byte>& onnx = files.front().bytes;
+    SENNIT_ASSIGN_OR_RETURN(
+        extended, WithImageInput({reinterpret_cast<const char*>(onnx.data()), onnx.size()},
+                                 *options.image_input));
+    onnx = std::as_bytes(std::span(extended));
+  }
   SENNIT_ASSIGN_OR_RETURN(const std::string labels, LabelsText(options.labels));
   if (!labels.empty()) files.push_back({"labels.txt", std::as_bytes(std::span(labels))});
 

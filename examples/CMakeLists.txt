@@ -12,6 +12,7 @@ sennit_example(mobilenet_v1 mobilenet_v1.cc Sennit::builder)
 sennit_example(engine_example cpp/engine.cc Sennit::engine)
 if(SENNIT_SERVER)
   sennit_example(client_example cpp/client.cc Sennit::client Sennit::builder)
+  sennit_example(classify_example cpp/classify.cc Sennit::client)
 endif()
 
 # The bundled model repository, build/models.

@@ -178,43 +178,13 @@ class GraphExporter {
     }
     for (const auto& [name, value] : node.attributes) {
       onnx::AttributeProto& attribute = *proto.add_attribute();
-      attribute.set_name(name);
-      attribute.set_type(WriteAttribute(value, attribute));
+      onnx::WriteAttribute(name, value, attribute);
+      if (const auto* tensor = std::get_if<Tensor>(&value)) {
+        WriteTensor(*tensor, *attribute.mutable_t());
+      } else if (const auto* subgraph = std::get_if<Subgraph>(&value)) {
+        GraphExporter(**subgraph, *attribute.mutable_g(), weights_, domains_).Write(name);
+      }
     }
-  }
-
-  onnx::AttributeProto::Kind WriteAttribute(const Attribute& value, onnx::AttributeProto& proto) {
-    if (const auto* number = std::get_if<int64_t>(&value)) {
-      proto.set_i(*number);
-      return onnx::AttributeProto::INT;
-    }
-    if (const auto* number = std::get_if<float>(&value)) {
-      proto.set_f(*number);
-      return onnx::AttributeProto::FLOAT;
-    }
-    if (const auto* text = std::get_if<std::string>(&value)) {
-      proto.set_s(*text);
-      return onnx::AttributeProto::STRING;
-    }
-    if (const auto* list = std::get_if<Ints>(&value)) {
-      proto.mutable_ints()->Add(list->begin(), list->end());
-      return onnx::AttributeProto::INTS;
-    }
-    if (const auto* list = std::get_if<Floats>(&value)) {
-      proto.mutable_floats()->Add(list->begin(), list->end());
-      return onnx::AttributeProto::FLOATS;
-    }
-    if (const auto* list = std::get_if<Strings>(&value)) {
-      for (const std::string& text : *list) proto.add_strings(text);
-      return onnx::AttributeProto::STRINGS;
-    }
-    if (const auto* tensor = std::get_if<Tensor>(&value)) {
-      WriteTensor(*tensor, *proto.mutable_t());
-      return onnx::AttributeProto::TENSOR;
-    }
-    GraphExporter(*std::get<Subgraph>(value), *proto.mutable_g(), weights_, domains_)
-        .Write(proto.name());
-    return onnx::AttributeProto::GRAPH;
   }
 
   const Graph& graph_;

@@ -67,6 +67,32 @@ void SetOperatorName(std::string_view name, NodeProto& node) {
   node.set_op_type(std::string(name));
 }
 
+void WriteAttribute(const std::string& name, const Attribute& value, AttributeProto& proto) {
+  proto.set_name(name);
+  if (const auto* integer = std::get_if<int64_t>(&value)) {
+    proto.set_type(AttributeProto::INT);
+    proto.set_i(*integer);
+  } else if (const auto* number = std::get_if<float>(&value)) {
+    proto.set_type(AttributeProto::FLOAT);
+    proto.set_f(*number);
+  } else if (const auto* text = std::get_if<std::string>(&value)) {
+    proto.set_type(AttributeProto::STRING);
+    proto.set_s(*text);
+  } else if (const auto* integers = std::get_if<Ints>(&value)) {
+    proto.set_type(AttributeProto::INTS);
+    proto.mutable_ints()->Add(integers->begin(), integers->end());
+  } else if (const auto* numbers = std::get_if<Floats>(&value)) {
+    proto.set_type(AttributeProto::FLOATS);
+    proto.mutable_floats()->Add(numbers->begin(), numbers->end());
+  } else if (const auto* texts = std::get_if<Strings>(&value)) {
+    proto.set_type(AttributeProto::STRINGS);
+    proto.mutable_strings()->Add(texts->begin(), texts->end());
+  } else {
+    proto.set_type(std::holds_alternative<Tensor>(value) ? AttributeProto::TENSOR
+                                                         : AttributeProto::GRAPH);
+  }
+}
+
 absl::StatusOr<Origin> ReadOrigin(const NodeProto& node) {
   Origin origin;
   for (const StringStringEntryProto& entry : node.metadata_props()) {

@@ -1,5 +1,4 @@
-// What a node message says beyond its attributes: its operator, its origin and its place in the
-// graph.
+// What a node message says: its operator, its attributes, its origin and its place in the graph.
 #pragma once
 
 #include <set>
@@ -18,6 +17,9 @@ inline bool IsDefaultDomain(std::string_view domain) {
 // The operator as `OperatorSchema::name` spells it.
 std::string OperatorName(const NodeProto& node);
 void SetOperatorName(std::string_view name, NodeProto& node);
+
+// Of a tensor or a subgraph, it writes only the name and the type.
+void WriteAttribute(const std::string& name, const Attribute& value, AttributeProto& proto);
 
 // Origins travel as node metadata: "sennit.target" is "cpu" or "opencl", and "sennit.origin.0",
 // "sennit.origin.1" and so on list the names unless the node's own is the only one.

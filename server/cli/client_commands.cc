@@ -24,7 +24,7 @@ void WarnOfDoubtfulLabels(const Client& client, const std::string& name) {
 }  // namespace
 
 absl::Status Deploy(const Client& client, const DeployOptions& options) {
-  Client::DeployOptions deploy;
+  Client::DeployOptions deploy{.image_input = options.image_input};
   if (std::error_code error; std::filesystem::is_directory(options.file, error)) {
     return Invalid("%s is a folder; give the ONNX file in it", options.file.string());
   }

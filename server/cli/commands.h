@@ -2,10 +2,12 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/status.h"
+#include "graph/builder/image_input.h"
 #include "scheduler/worker/listener.h"
 #include "server/cli/inputs.h"
 #include "server/cli/loose_models.h"
@@ -29,6 +31,7 @@ struct DeployOptions {
   std::string name;
   // Empty for none.
   std::filesystem::path labels;
+  std::optional<ImageInput> image_input;
   bool json = false;
 };
 

@@ -6,24 +6,11 @@
 #include "compute/image/decode.h"
 #include "compute/reference/vision/scaling.h"
 #include "graph/core/status.h"
+#include "graph/io/image_layout.h"
 #include "graph/ops/vision/decode.h"
 
 namespace sennit::cli {
 namespace {
-
-// The meaning of each axis, such as "NCHW". Earlier entries win.
-std::optional<std::string_view> GuessLayout(const Dims& dims) {
-  for (const std::string_view layout : {"NCHW", "NHWC", "CHW", "HWC", "NHW", "HW"}) {
-    // With a free axis, two axes are a batch of vectors.
-    if (layout == "HW" && !std::ranges::all_of(dims, &Dim::is_number)) break;
-    const auto fits = [&](char axis, Dim dim) {
-      if (axis == 'C') return dim == 1 || dim == 3;
-      return axis == 'N' ? !Conflict(dim, 1) : !dim.is_number() || dim.number() > 1;
-    };
-    if (std::equal(layout.begin(), layout.end(), dims.begin(), dims.end(), fits)) return layout;
-  }
-  return std::nullopt;
-}
 
 // The luma of ITU-R BT.601.
 Tensor ToGrey(const Tensor& rgb) {
@@ -72,23 +59,21 @@ absl::StatusOr<Tensor> ReadImage(const std::filesystem::path& path) {
 
 absl::StatusOr<Tensor> ImageToTensor(const Tensor& rgb, const TensorSpec& spec,
                                      const Normalisation& normalisation) {
-  const std::optional<std::string_view> layout = spec.dims ? GuessLayout(*spec.dims) : std::nullopt;
-  if (!layout || !(kFloatTypes.contains(spec.type) || spec.type == DataType::kUint8)) {
+  const auto layout = spec.dims ? vision::ImageLayout::Guess(*spec.dims) : std::nullopt;
+  if (!layout || Conflict(layout->extent('N'), 1) ||
+      !(kFloatTypes.contains(spec.type) || spec.type == DataType::kUint8)) {
     return Invalid("%s %s is not one grey or RGB image of floats or UINT8; use a .npy file",
                    ToString(spec.type), spec.dims ? ToString(*spec.dims) : "of unknown rank");
   }
   const auto extent = [&](char axis) -> int64_t {
-    const size_t index = layout->find(axis);
-    if (index != layout->npos && (*spec.dims)[index].is_number()) {
-      return (*spec.dims)[index].number();
-    }
+    if (const Dim dim = layout->extent(axis); dim.is_number()) return dim.number();
     if (axis == 'H') return rgb.shape()[vision::kHeight];
     return axis == 'W' ? rgb.shape()[vision::kWidth] : 1;
   };
   const int64_t channels = extent('C');
   SENNIT_RETURN_IF_ERROR(CheckNormalisation(normalisation, spec.type, channels));
   Shape shape;
-  for (const char axis : *layout) shape.push_back(extent(axis));
+  for (const char axis : layout->axes) shape.push_back(extent(axis));
   SENNIT_ASSIGN_OR_RETURN(const Tensor floats, Tensor::Allocate(DataType::kFloat32, shape));
 
   const vision::Framing stretch{vision::Framing::Kind::kStretch,
@@ -105,7 +90,8 @@ absl::StatusOr<Tensor> ImageToTensor(const Tensor& rgb, const TensorSpec& spec,
     const float deviation = ForChannel(normalisation.deviation, channel, 1);
     for (int64_t i = 0; i < pixels; ++i) {
       const float value = scaled.elements<uint8_t>()[i * channels + channel];
-      const int64_t at = layout->ends_with('C') ? i * channels + channel : channel * pixels + i;
+      const int64_t at =
+          layout->axes.ends_with('C') ? i * channels + channel : channel * pixels + i;
       floats.elements<float>()[at] =
           spec.type == DataType::kUint8 ? value : (value / 255 - mean) / deviation;
     }

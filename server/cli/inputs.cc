@@ -6,6 +6,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
+#include "graph/core/bytes_tensor.h"
 #include "graph/core/cost.h"
 #include "graph/core/graph_writer.h"
 #include "graph/core/status.h"
@@ -65,12 +66,28 @@ bool IsImage(const std::filesystem::path& file) {
   return !HasExtension(file, ".npy") && !HasExtension(file, ".pb");
 }
 
+// The whole file as the one element.
+absl::StatusOr<Tensor> ReadUndecoded(const std::filesystem::path& file, const TensorSpec& spec) {
+  SENNIT_ASSIGN_OR_RETURN(const std::shared_ptr<Buffer> content, Buffer::MapFile(file));
+  const std::span<const std::byte> bytes = content->bytes();
+  SENNIT_ASSIGN_OR_RETURN(
+      const Tensor tensor,
+      BytesTensor({std::string(reinterpret_cast<const char*>(bytes.data()), bytes.size())}));
+  return tensor.Reshaped(Shape(spec.dims ? spec.dims->size() : 1, 1));
+}
+
 absl::StatusOr<Tensor> ReadInput(const std::filesystem::path& file, const TensorSpec& spec,
                                  const Normalisation& normalisation) {
   if (HasExtension(file, ".npy")) return ReadNpy(file);
   if (HasExtension(file, ".pb")) {
     SENNIT_ASSIGN_OR_RETURN(const NamedTensor named, ReadOnnxTensorFile(file));
     return named.tensor;
+  }
+  if (spec.type == DataType::kBytes) {
+    if (normalisation.mean.empty() && normalisation.deviation.empty()) {
+      return ReadUndecoded(file, spec);
+    }
+    return Invalid("--mean and --std do not apply, since the model decodes the file itself");
   }
   SENNIT_ASSIGN_OR_RETURN(const Tensor image, ReadImage(file));
   return ImageToTensor(image, spec, normalisation);

@@ -9,6 +9,7 @@
 #include "compute/opencl/tuning/tuning_file.h"
 #include "compute/opencl/tuning/workload.h"
 #include "compute/reference/reference_backend.h"
+#include "graph/core/bytes_tensor.h"
 #include "graph/core/cost.h"
 #include "graph/onnx/import.h"
 #include "graph/passes/optimise.h"
@@ -34,6 +35,15 @@ absl::StatusOr<Tensor> WithRows(const Tensor& tensor, int rows) {
   Shape shape = tensor.shape();
   if (shape[0] == 0) return Invalid("--batch needs inputs with at least one row");
   shape[0] = rows;
+  if (tensor.type() == DataType::kBytes) {
+    const BytesElements given(tensor);
+    std::vector<std::string> elements(given.begin(), BytesElements::end());
+    const size_t period = elements.size();
+    elements.resize(ElementCount(shape));
+    for (size_t i = period; i < elements.size(); ++i) elements[i] = elements[i - period];
+    SENNIT_ASSIGN_OR_RETURN(const Tensor repeated, BytesTensor(elements));
+    return repeated.Reshaped(shape);
+  }
   SENNIT_ASSIGN_OR_RETURN(Tensor result, Tensor::Allocate(tensor.type(), shape));
   opencl::FillWithRepeats(tensor.bytes(), result.bytes());
   return result;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
 #include "graph/core/bytes_tensor.h"
 #include "graph/core/status.h"
 #include "server/http/compression.h"
@@ -183,6 +184,19 @@ absl::Status AppendOutputs(const Reply& reply, const ReplyFormat& format, std::s
 
 }  // namespace
 
+bool IsPlainFile(const HttpRequest& head, std::string_view body) {
+  // The last is the first byte of a byte order mark.
+  constexpr std::string_view kJsonStarts = "{ \t\r\n\xEF";
+  return head.header("inference-header-content-length").empty() && !body.empty() &&
+         kJsonStarts.find(body.front()) == std::string_view::npos;
+}
+
+void DecodePlainFile(const HttpRequest& head, std::string body, InferBody& decoded) {
+  decoded.format.coding = ChooseCoding(head.header("accept-encoding"));
+  decoded.is_bare = true;
+  decoded.request.inputs.push_back({.bytes = Keep(std::move(body), decoded)});
+}
+
 absl::Status DecodeInferBody(const HttpRequest& head, std::string body, InferBody& decoded) {
   decoded.format.coding = ChooseCoding(head.header("accept-encoding"));
   const std::string declared(head.header("inference-header-content-length"));
@@ -192,9 +206,14 @@ absl::Status DecodeInferBody(const HttpRequest& head, std::string body, InferBod
                    body.size());
   }
   if (!declared.empty() && json_bytes == 0) {
-    decoded.is_bare = decoded.format.all_binary = true;
-    decoded.request.inputs.push_back({.bytes = Keep(std::move(body), decoded)});
+    DecodePlainFile(head, std::move(body), decoded);
+    decoded.format.all_binary = true;
     return absl::OkStatus();
+  }
+  if (body.starts_with("\xFF\xD8\xFF") || body.starts_with("\x89PNG")) {
+    return Invalid(
+        "the body is an image, which needs a model whose only input is BYTES; see `sennit deploy "
+        "--image-input`");
   }
   if (json_bytes == body.size()) return DecodeJson(std::move(body), {}, decoded);
   std::string json = body.substr(0, json_bytes);
@@ -224,6 +243,23 @@ absl::Status DescribeBareInput(std::string_view name, DataType type, Shape shape
     if (slice_bytes > 0) *axis = static_cast<int64_t>(input.bytes.size() / slice_bytes);
   }
   input.shape = std::move(shape);
+  return absl::OkStatus();
+}
+
+absl::Status DecodeBareQuery(std::string_view query, const std::vector<std::string>& outputs,
+                             InferBody& body) {
+  constexpr std::string_view kKey = "classification=";
+  const std::vector<std::string> parameters = absl::StrSplit(std::string(query), '&');
+  const auto given = std::ranges::find_if(
+      parameters, [&](const std::string& parameter) { return parameter.starts_with(kKey); });
+  if (given == parameters.end()) return absl::OkStatus();
+  const std::string text = given->substr(kKey.size());
+  const std::optional<int64_t> count = ParseJsonInteger<int64_t>(text);
+  if (!count) return Invalid("classification must be a whole number, not '%s'", text);
+  for (const std::string& name : outputs) {
+    body.request.outputs.push_back(
+        {.name = body.buffers.emplace_back(name), .classification = count});
+  }
   return absl::OkStatus();
 }
 

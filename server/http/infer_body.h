@@ -29,7 +29,7 @@ struct InferBody {
   // Decoding leaves its model, version and cancellation alone. It points into the members below.
   Request request;
   ReplyFormat format;
-  // The header length is 0, and the one input awaits `DescribeBareInput`.
+  // The body is the one input, which awaits `DescribeBareInput`.
   bool is_bare = false;
 
   JsonDocument json;
@@ -40,11 +40,20 @@ struct InferBody {
 // has been through `Decompress`, and `head` gives only the headers.
 absl::Status DecodeInferBody(const HttpRequest& head, std::string body, InferBody& decoded);
 
+// Whether the body has no header length and cannot be JSON, as when `curl` posts an image.
+bool IsPlainFile(const HttpRequest& head, std::string_view body);
+// In place of `DecodeInferBody`: the file is a bare input, and the reply is all JSON.
+void DecodePlainFile(const HttpRequest& head, std::string body, InferBody& decoded);
+
 // Gives a bare input the name, type and shape of a model's only input. `shape` has -1 for an axis
 // of any size. One such axis takes its size from the bytes; beside it, a batch has one row. BYTES
 // are a single element.
 absl::Status DescribeBareInput(std::string_view name, DataType type, Shape shape, bool batched,
                                InferBody& body);
+
+// A bare request has no JSON for parameters. Its query's "classification=K" is for all `outputs`.
+absl::Status DecodeBareQuery(std::string_view query, const std::vector<std::string>& outputs,
+                             InferBody& body);
 
 absl::StatusOr<HttpResponse> EncodeInferBody(const Reply& reply, const ReplyFormat& format);
 

@@ -20,6 +20,8 @@ struct HttpRequest {
   std::string method;
   // Still percent-encoded, without the query.
   std::string path;
+  // Likewise encoded, without the '?'.
+  std::string query;
   // Names are in lower case. The values of a repeated header are joined by ", ".
   std::map<std::string, std::string, std::less<>> headers;
   std::string body;

@@ -69,9 +69,11 @@ constexpr std::string_view kBodySchemas = R"json(
   "byte_size": {"type": "integer", "minimum": 0}}},
 )json";
 
-constexpr std::string_view kHeaderLengthParameter = R"json(
+constexpr std::string_view kInferParameters = R"json(
 {"name": "Inference-Header-Content-Length", "in": "header", "schema": {"type": "integer"},
- "description": "The bytes of JSON before the binary tensors. With 0 the body is the only input"},)json";
+ "description": "The bytes of JSON before the binary tensors. With 0 the body is the only input"},
+{"name": "classification", "in": "query", "schema": {"type": "integer", "minimum": 1},
+ "description": "If the body is the only input, gives this many top classes of each output"},)json";
 
 std::string SchemaJson(const Route::Schema& schema, Schemas& schemas) {
   std::string json = schema.message == nullptr
@@ -90,7 +92,7 @@ std::string Content(const Route::Schema& schema, bool may_be_binary, Schemas& sc
 
 std::string Parameters(const Route& route) {
   std::string json = "[";
-  if (route.kind == Route::Kind::kInfer) json += kHeaderLengthParameter;
+  if (route.kind == Route::Kind::kInfer) json += kInferParameters;
   for (const char* name : {"model", "version", "region"}) {
     if (route.path.find(absl::StrFormat("{%s}", name)) == std::string::npos) continue;
     absl::StrAppendFormat(

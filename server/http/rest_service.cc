@@ -72,6 +72,12 @@ absl::StatusOr<HttpResponse> AnswerCall(const Control& control, const RouteMatch
   return match.route->answer(control, match.path, json.root());
 }
 
+bool TakesFiles(const Control& control, const PathValues& path) {
+  const auto model = control.ModelMetadata(AboutModel<inference::ModelMetadataRequest>(path));
+  return model.ok() && model->inputs_size() == 1 &&
+         DataTypeFromName(model->inputs(0).datatype()) == DataType::kBytes;
+}
+
 bool IsSmall(const Reply& reply) {
   size_t bytes = 0;
   for (const auto& output : reply.outputs) bytes += output.tensor.bytes().size();
@@ -147,8 +153,13 @@ void RestService::Infer(const PathValues& path, const HttpRequest& head, std::st
   request.model = path.model;
   request.version = path.version;
   request.cancel = head.cancel;
-  absl::Status status = DecodeInferBody(head, std::move(body), decoded);
-  if (status.ok() && decoded.is_bare) status = CompleteBareInput(path, decoded);
+  absl::Status status;
+  if (IsPlainFile(head, body) && TakesFiles(control_, path)) {
+    DecodePlainFile(head, std::move(body), decoded);
+  } else {
+    status = DecodeInferBody(head, std::move(body), decoded);
+  }
+  if (status.ok() && decoded.is_bare) status = CompleteBareRequest(path, head.query, decoded);
   if (!status.ok()) {
     respond(FailureResponse(request_path_.Refuse(request, status)));
     return;
@@ -167,7 +178,8 @@ void RestService::Infer(const PathValues& path, const HttpRequest& head, std::st
       });
 }
 
-absl::Status RestService::CompleteBareInput(const PathValues& path, InferBody& body) const {
+absl::Status RestService::CompleteBareRequest(const PathValues& path, std::string_view query,
+                                              InferBody& body) const {
   SENNIT_ASSIGN_OR_RETURN(
       const auto model, control_.ModelMetadata(AboutModel<inference::ModelMetadataRequest>(path)));
   SENNIT_ASSIGN_OR_RETURN(const auto settings,
@@ -176,6 +188,9 @@ absl::Status RestService::CompleteBareInput(const PathValues& path, InferBody& b
     return Invalid("an Inference-Header-Content-Length of 0 needs a model with one input, not %d",
                    model.inputs_size());
   }
+  std::vector<std::string> outputs;
+  for (const auto& output : model.outputs()) outputs.push_back(output.name());
+  SENNIT_RETURN_IF_ERROR(DecodeBareQuery(query, outputs, body));
   const auto& input = model.inputs(0);
   return DescribeBareInput(
       input.name(), DataTypeFromName(input.datatype()).value_or(DataType::kUndefined),

@@ -36,7 +36,8 @@ class RestService final : public HttpHandler {
   void Run(const RouteMatch& match, HttpRequest& request, const Responder& respond);
   void Infer(const PathValues& path, const HttpRequest& head, std::string body,
              const Responder& respond);
-  absl::Status CompleteBareInput(const PathValues& path, InferBody& body) const;
+  absl::Status CompleteBareRequest(const PathValues& path, std::string_view query,
+                                   InferBody& body) const;
 
   const RequestPath& request_path_;
   const Control& control_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <random>
 
+#include "graph/core/bytes_tensor.h"
 #include "graph/core/status.h"
 #include "server/config/data_types.h"
 
@@ -38,6 +39,11 @@ absl::StatusOr<Tensor> ReadSampleRow(const std::string& name, DataType type, con
   if (type != DataType::kBytes)
     bytes = bytes.first(std::min(bytes.size(), LeastBytes(type, shape)));
   absl::StatusOr<Tensor> row = Tensor::FromBytes(type, shape, bytes);
+  // An image file as it is, with no length in front.
+  if (!row.ok() && type == DataType::kBytes && ElementCount(shape) == 1) {
+    row = BytesTensor({std::string(reinterpret_cast<const char*>(bytes.data()), bytes.size())});
+    if (row.ok()) return row->Reshaped(shape);
+  }
   if (!row.ok()) return WithContext(row.status(), "input_data_file \"" + name + "\"");
   return row;
 }

@@ -32,6 +32,15 @@ def test_serves_the_bundled_model(prefix, installed_server):
     assert "sneaker" in run(*infer, "--server", installed_server.address).stdout.lower()
 
 
+def test_an_outside_project_sends_image_files(prefix, programs, installed_server):
+    data = prefix / "share/sennit"
+    flags = ["--name", "files", "--image-input", "--labels", data / "models/lenet/labels.txt"]
+    installed_server.cli("deploy", data / "models/lenet/1/model.onnx", *flags)
+    sample = data / "samples/sneaker.png"
+    printed = run(programs / "classify_example", installed_server.address, "files", sample).stdout
+    assert "sneaker" in printed.lower()
+
+
 def test_an_outside_project_uses_the_client_and_the_builder(programs, installed_server):
     assert run(programs / "client_example", installed_server.address).stdout.splitlines() == [
         "deployed version 1",

@@ -67,6 +67,7 @@ absl::Status AnswerHttp(const HttpRequest& request) {
   SENNIT_RETURN_IF_ERROR(DecodeInferBody(request, std::move(body), decoded));
   if (decoded.is_bare) {
     SENNIT_RETURN_IF_ERROR(DescribeBareInput("x", DataType::kFloat32, {-1, -1, 2}, true, decoded));
+    SENNIT_RETURN_IF_ERROR(DecodeBareQuery(request.query, {"x"}, decoded));
   }
   SENNIT_ASSIGN_OR_RETURN(const Reply reply, Echo(decoded.request));
   return EncodeInferBody(reply, decoded.format).status();

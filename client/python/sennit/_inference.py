@@ -64,7 +64,8 @@ class Encoder:
 
     def needs_types(self, inputs: Inputs) -> bool:
         return self._types is None and not all(
-            map(_tensors.has_own_type, _checked(inputs).values())
+            _tensors.has_own_type(value) or _tensors.holds_bytes(value)
+            for value in _checked(inputs).values()
         )
 
     def types_request(self) -> Message:
@@ -83,7 +84,7 @@ class Encoder:
         for name, value in _checked(inputs).items():
             try:
                 array = self._to_array(name, value)
-                if size + array.nbytes > MAX_MESSAGE_BYTES:
+                if size + _tensors.raw_size(array) > MAX_MESSAGE_BYTES:
                     raise InvalidArgumentError("it takes the request past its limit of 2 GiB")
                 datatype, raw = _tensors.to_raw(array)
             except ValueError as error:
@@ -98,6 +99,8 @@ class Encoder:
             raise InvalidArgumentError("it has masked elements; give them values with filled()")
         if _tensors.has_own_type(value):
             return np.asarray(value)
+        if _tensors.holds_bytes(value):
+            return _tensors.to_strings(value)
         assert self._types is not None
         if name in self._types:
             return _tensors.convert(value, self._types[name])

@@ -23,6 +23,8 @@ _DATATYPES = {dtype: datatype for datatype, dtype in _DTYPES.items()}
 
 
 def dtype_of(datatype: str) -> np.dtype[Any]:
+    if datatype == "BYTES":
+        return np.dtype(object)
     if datatype not in _DTYPES:
         raise UnimplementedError(f"this client does not know the type {datatype!r}")
     return _DTYPES[datatype]
@@ -33,8 +35,31 @@ def has_own_type(value: object) -> bool:
     return hasattr(value, "__array__")
 
 
+def holds_bytes(value: object) -> bool:
+    """True of bytes, and of nested lists or tuples that start with them."""
+    while isinstance(value, list | tuple) and value:
+        value = value[0]
+    return isinstance(value, bytes | bytearray)
+
+
+def to_strings(value: Any) -> Array:
+    """An array of objects. One string is a batch of one."""
+    if not isinstance(value, list | tuple):
+        value = [value]
+    return np.array(_frozen(value), dtype=object)
+
+
+def _frozen(value: Any) -> Any:
+    """NumPy would take a bytearray for a row of numbers."""
+    if isinstance(value, list | tuple):
+        return [_frozen(each) for each in value]
+    return bytes(value) if isinstance(value, bytearray | memoryview) else value
+
+
 def convert(value: Any, datatype: str) -> Array:
     """Gives Python values a type. Only a float type may change them, and only by rounding."""
+    if datatype == "BYTES":
+        return to_strings(value)
     try:
         given = np.asarray(value)
     except ValueError:
@@ -85,10 +110,29 @@ def _require(given: Array, fits: Any, datatype: str) -> None:
 
 def to_raw(array: Array) -> tuple[str, bytes]:
     """The array's type, and its elements in little-endian, row-major form."""
+    if array.dtype.kind in "OS":
+        return "BYTES", _join_strings(array)
     native = array.dtype if array.dtype.isnative else array.dtype.newbyteorder("=")
     if native not in _DATATYPES:
         raise InvalidArgumentError(f"no model takes an array of {array.dtype}")
     return _DATATYPES[native], array.astype(_little_endian(native), copy=False).tobytes()
+
+
+def _join_strings(array: Array) -> bytes:
+    parts = []
+    for each in array.flat:
+        if not isinstance(each, bytes):
+            raise InvalidArgumentError(
+                f"expected bytes, such as a file's content, not {reprlib.repr(each)}"
+            )
+        parts += [len(each).to_bytes(4, "little"), each]
+    return b"".join(parts)
+
+
+def raw_size(array: Array) -> int:
+    if array.dtype.kind not in "OS":
+        return array.nbytes
+    return sum(4 + len(each) for each in array.flat if isinstance(each, bytes))
 
 
 def _little_endian(dtype: np.dtype[Any]) -> np.dtype[Any]:
@@ -97,5 +141,7 @@ def _little_endian(dtype: np.dtype[Any]) -> np.dtype[Any]:
 
 def from_raw(datatype: str, shape: tuple[int, ...], raw: bytes) -> Array:
     """A writable array that owns its elements."""
+    if datatype == "BYTES":
+        raise UnimplementedError("this client does not read outputs of the type 'BYTES'")
     dtype = dtype_of(datatype)
     return np.frombuffer(raw, _little_endian(dtype)).reshape(shape).astype(dtype)

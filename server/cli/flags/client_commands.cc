@@ -1,8 +1,10 @@
 // The commands that talk to a server.
 #include <memory>
 
+#include "absl/strings/numbers.h"
 #include "client/address.h"
 #include "client/client.h"
+#include "graph/ops/vision/image.h"
 #include "server/cli/bench.h"
 #include "server/cli/connect.h"
 #include "server/cli/flags/flags.h"
@@ -45,17 +47,56 @@ void OnChosenWithClient(CLI::App& command, Action& chosen,
   });
 }
 
+// "imagenet", "224", "480x640", or nothing.
+void ReadPresetOrSize(const std::string& text, ImageInput& image) {
+  image.imagenet = text == "imagenet";
+  if (image.imagenet || text.empty()) return;
+  const auto read = [&](const std::string& part, int64_t& extent) {
+    if (absl::SimpleAtoi(part, &extent) && extent >= 1 && extent <= vision::kMaxExtent) return;
+    throw CLI::ValidationError(
+        "--image-input",
+        absl::StrFormat("expected imagenet, or a size such as 224 or 480x640 up to %d, got '%s'",
+                        vision::kMaxExtent, server::Printable(text)));
+  };
+  const size_t cross = text.find('x');
+  read(text.substr(0, cross), image.height);
+  read(cross == std::string::npos ? text : text.substr(cross + 1), image.width);
+}
+
+// Returns --image-input, which the others need.
+const CLI::Option* AddImageFlags(CLI::App& command, ImageInput& image) {
+  const auto set = [&image](const std::string& text) { ReadPresetOrSize(text, image); };
+  CLI::Option* chosen =
+      command
+          .add_option_function<std::string>(
+              "--image-input", set, "Take JPEG and PNG files, by default at the model's own size")
+          ->expected(0, 1)
+          ->option_text("[imagenet|SIDE|HxW]");
+  AddChoiceFlag(
+      command, "--fit", {"stretch", "crop", "letterbox"},
+      [&image](const std::string& fit) { image.fit = fit; }, "How an image gets that size")
+      ->needs(chosen);
+  for (CLI::Option* flag : AddNormalisationFlags(command, image.mean, image.deviation)) {
+    flag->needs(chosen);
+  }
+  return chosen;
+}
+
 void AddDeploy(CLI::App& app, Action& chosen) {
-  CLI::App& command = AddCommand(app, "deploy", "Upload a model, and wait until it serves",
-                                 "resnet50.onnx --name resnet50 --labels imagenet.txt");
+  CLI::App& command =
+      AddCommand(app, "deploy", "Upload a model, and wait until it serves",
+                 "resnet50.onnx --name resnet50 --image-input imagenet --labels imagenet.txt");
   const auto options = std::make_shared<DeployOptions>();
   command.add_option("FILE", options->file, "An ONNX file; its external data goes with it")
       ->required();
   command.add_option("--name", options->name, "What clients will call the model")->required();
   AddLabelsFlag(command, options->labels);
+  const CLI::Option* takes_images = AddImageFlags(command, options->image_input.emplace());
   AddJsonFlag(command, options->json);
-  OnChosenWithClient(command, chosen,
-                     [options](const Client& client) { return Deploy(client, *options); });
+  OnChosenWithClient(command, chosen, [options, takes_images](const Client& client) {
+    if (takes_images->count() == 0) options->image_input.reset();
+    return Deploy(client, *options);
+  });
 }
 
 void AddInfer(CLI::App& app, Action& chosen) {

@@ -135,18 +135,21 @@ void AddPrecisionFlag(CLI::App& command, Precision& precision) {
       ->type_name("f32|bf16|f16|tf32");
 }
 
-void AddInputFlags(CLI::App& command, InputOptions& inputs) {
-  const auto add_list = [&](const char* name, auto& values, const char* help) {
-    return command.add_option(name, values, help)->allow_extra_args(false);
+std::array<CLI::Option*, 2> AddNormalisationFlags(CLI::App& command, std::vector<float>& mean,
+                                                  std::vector<float>& deviation) {
+  const auto add_list = [&](const char* name, std::vector<float>& values, const char* help) {
+    return command.add_option(name, values, help)->allow_extra_args(false)->delimiter(',');
   };
-  add_list("--input", inputs.files, "A .npy, .pb, JPEG or PNG file; repeat for each input")
+  return {add_list("--mean", mean, "Subtracted from images, which are 0..1")->type_name("M[,M,M]"),
+          add_list("--std", deviation, "Divides images, after --mean")->type_name("S[,S,S]")};
+}
+
+void AddInputFlags(CLI::App& command, InputOptions& inputs) {
+  command
+      .add_option("--input", inputs.files, "A .npy, .pb, JPEG or PNG file; repeat for each input")
+      ->allow_extra_args(false)
       ->type_name("[TENSOR=]FILE");
-  add_list("--mean", inputs.normalisation.mean, "Subtracted from images, which are 0..1")
-      ->type_name("M[,M,M]")
-      ->delimiter(',');
-  add_list("--std", inputs.normalisation.deviation, "Divides images, after --mean")
-      ->type_name("S[,S,S]")
-      ->delimiter(',');
+  AddNormalisationFlags(command, inputs.normalisation.mean, inputs.normalisation.deviation);
 }
 
 void AddTensorFlags(CLI::App& command, InputOptions& inputs, OutputOptions& outputs) {

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <CLI/CLI.hpp>
+#include <array>
 #include <functional>
 #include <string>
+#include <vector>
 
 #include "server/cli/commands.h"
 
@@ -56,6 +58,8 @@ void AddFolderFlags(CLI::App& command, std::filesystem::path& cache_dir,
 void AddEngineFlags(CLI::App& command, std::string& backend, DeviceOptions& devices, int& threads,
                     std::filesystem::path& cache_dir);
 void AddPrecisionFlag(CLI::App& command, Precision& precision);
+std::array<CLI::Option*, 2> AddNormalisationFlags(CLI::App& command, std::vector<float>& mean,
+                                                  std::vector<float>& deviation);
 void AddInputFlags(CLI::App& command, InputOptions& inputs);
 void AddTensorFlags(CLI::App& command, InputOptions& inputs, OutputOptions& outputs);
 CLI::Option* AddJsonFlag(CLI::App& command, bool& json);

@@ -88,6 +88,9 @@ void RequestReader::on_request_impl(http::verb verb, Text method, Text target, i
   is_http_1_0_ = version == 10;
   request_.method = is_head_ ? "GET" : std::string(method);
   request_.path = PathOf(target);
+  if (const size_t mark = target.find('?'); mark != Text::npos) {
+    request_.query = std::string(target.substr(mark + 1));
+  }
 }
 
 void RequestReader::on_field_impl(http::field, Text name, Text value, ErrorCode&) {
