@@ -6,7 +6,11 @@
 #include <thread>
 #include <vector>
 
+#include "absl/strings/escaping.h"
+#include "graph/builder/image_input.h"
 #include "graph/builder/network.h"
+#include "graph/core/bytes_tensor.h"
+#include "graph/io/file.h"
 #include "tests/support/scratch_folder.h"
 
 namespace sennit {
@@ -37,6 +41,27 @@ TEST(Engine, RunsAFileAndOwnsItsResults) {
   EXPECT_THAT(ToVector<float>(result.output("same")), ElementsAre(3, 2));
   EXPECT_THAT(ToVector<float>(result.output("output")), ElementsAre(5, 1));
   EXPECT_FALSE(result.output("other"));
+}
+
+TEST(Engine, TakesImageFiles) {
+  builder::Network net;
+  net << builder::Input("x", {3, 2, 2}) << builder::Output("y");
+  const std::string onnx =
+      WithImageInput(net.ToOnnx().value(), {.deviation = {1.0F / 255}}).value();
+  const ScratchFolder folder;
+  ASSERT_TRUE(WriteFile(folder.path() / "m.onnx", onnx).ok());
+  const Engine engine = Engine::Load(folder.path() / "m.onnx").value();
+
+  // One pixel: 10, 20, 30.
+  const std::string png = absl::HexStringToBytes(
+      "89504e470d0a1a0a0000000d4948445200000001000000010802000000907753de0000000c49444154789c63e0"
+      "129103000068003d5408a3f70000000049454e44ae426082");
+  const Tensor y = engine.Run({{"x", BytesTensor({png, png}).value()}}).value().output("y");
+  ASSERT_THAT(y.shape(), ElementsAre(2, 3, 2, 2));
+  EXPECT_NEAR(y.elements<float>().front(), 10, 1e-4);
+  EXPECT_NEAR(y.elements<float>().back(), 30, 1e-4);
+  EXPECT_THAT(std::string(engine.Run({{"x", BytesTensor({png, ""}).value()}}).status().message()),
+              HasSubstr("image 1"));
 }
 
 TEST(Engine, RunsFromSeveralThreads) {
