@@ -10,6 +10,7 @@
 #include "graph/ops/recurrent.h"
 #include "graph/ops/registry.h"
 #include "graph/ops/vision/edge.h"
+#include "graph/ops/vision/feature.h"
 #include "graph/ops/vision/image.h"
 
 namespace sennit::batching {
@@ -115,6 +116,10 @@ void AddLayerRules(Rules& rules) {
   table.Add({"Attention", ops::kFusedAttention}, Attend);
   table.Add({"GRU", "LSTM", "RNN"}, Recur);
   table.Add({vision::kGradeEdges, vision::kTraceEdges}, ProcessImages);
+  table.Add({vision::kTrackPointsName}, ProcessImages);
+  for (const vision::DetectorNames& names : vision::kDetectorNames) {
+    table.Add({names.scoring, names.selection}, ProcessImages);
+  }
   for (const OperatorSchema& schema : ops::AllSchemas()) {
     if (schema.name.starts_with(vision::kDomain)) table.Add({schema.name}, ProcessImages);
   }

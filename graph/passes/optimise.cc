@@ -30,6 +30,7 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"fold_constants", passes::FoldConstants},
     {"inline_constant_if", WithoutEvaluator<passes::InlineConstantIf>},
     {"expand_canny", WithoutEvaluator<passes::ExpandCanny>},
+    {"expand_features", WithoutEvaluator<passes::ExpandFeatures>},
     {"convert_einsum", WithoutEvaluator<passes::ConvertEinsum>},
     {"fix_reshape_target", WithoutEvaluator<passes::FixReshapeTarget>},
     {"merge_reshapes", WithoutEvaluator<passes::MergeReshapes>},

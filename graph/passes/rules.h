@@ -42,6 +42,8 @@ void InlineConstantIf(Rewriter& rewriter, const Node& node);
 
 // Makes a Canny a GradeEdges, which a device can run, and a TraceEdges for the host.
 void ExpandCanny(Rewriter& rewriter, const Node& node);
+// Splits a feature detector likewise, and gives OpticalFlow its pyramids as nodes of their own.
+void ExpandFeatures(Rewriter& rewriter, const Node& node);
 
 // Makes an Einsum that contracts two operands a MatMul between transposes and reshapes.
 void ConvertEinsum(Rewriter& rewriter, const Node& node);
