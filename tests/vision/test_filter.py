@@ -91,30 +91,37 @@ def test_empty_mask_changes_nothing(engine, function):
     assert_within(run_everywhere(engine, "NonLinearFilter", x, mask, function=function), x)
 
 
-@pytest.mark.parametrize(("to", "shape"), [("uint8", (3, 3)), ("int16", (4, 7))])
-def test_convolve(engine, to, shape):
+@pytest.mark.parametrize(("depth", "shape"), [("uint8", (3, 3)), ("int16", (4, 7))])
+def test_convolve(engine, depth, shape):
     kernel = coefficients(*shape)
     for x, border in [*small_images(), (photo("chelsea.png", "L"), {})]:
-        actual = run_everywhere(engine, "Convolve", x, kernel, to=to, tolerance=1, **border)
-        expected = bordered(lambda i: cv2.filter2D(i, OUTPUT_DEPTHS[to], kernel), x, **border)
+        actual = run_everywhere(engine, "Convolve", x, kernel, type=depth, tolerance=1, **border)
+        expected = bordered(lambda i: cv2.filter2D(i, OUTPUT_DEPTHS[depth], kernel), x, **border)
         assert_within(actual, expected, 1)
 
 
-@pytest.mark.parametrize(("to", "height", "width"), [("uint8", 5, 3), ("int16", 2, 9)])
-def test_convolve_separable(engine, to, height, width):
+@pytest.mark.parametrize(("depth", "height", "width"), [("uint8", 5, 3), ("int16", 2, 9)])
+def test_convolve_separable(engine, depth, height, width):
     down, across = coefficients(height), coefficients(width)
     for x, border in [*small_images(), (photo("chelsea.png", "L"), {})]:
         actual = run_everywhere(
-            engine, "ConvolveSeparable", x, Constant(down), across, to=to, tolerance=1, **border
+            engine,
+            "ConvolveSeparable",
+            x,
+            Constant(down),
+            across,
+            type=depth,
+            tolerance=1,
+            **border,
         )
         expected = bordered(
-            lambda image: cv2.sepFilter2D(image, OUTPUT_DEPTHS[to], across, down), x, **border
+            lambda image: cv2.sepFilter2D(image, OUTPUT_DEPTHS[depth], across, down), x, **border
         )
         assert_within(actual, expected, 1)
 
 
 @pytest.mark.parametrize(
-    ("weight", "to", "expected"),
+    ("weight", "depth", "expected"),
     [
         (0.5, "uint8", [0, 0, 2, 2]),
         (0, "uint8", [0, 0, 0, 0]),
@@ -123,9 +130,9 @@ def test_convolve_separable(engine, to, height, width):
         (np.nan, "int16", [0, 0, 0, 0]),
     ],
 )
-def test_convolve_rounds_to_even_and_saturates(engine, weight, to, expected):
+def test_convolve_rounds_to_even_and_saturates(engine, weight, depth, expected):
     x = np.tile(np.uint8([0, 1, 3, 5]), 20).reshape(1, 1, -1, 1)
-    actual = run_everywhere(engine, "Convolve", x, np.float32([[weight]]), to=to)
+    actual = run_everywhere(engine, "Convolve", x, np.float32([[weight]]), type=depth)
     assert actual.ravel().tolist() == expected * 20
 
 
@@ -168,7 +175,7 @@ def test_one_pyramid_takes_any_shape(engine, backend):
         ("NonLinearFilter", [np.ones(3, np.uint8)], {}, "a mask of rank 2"),
         ("NonLinearFilter", [np.ones((0, 3), np.uint8)], {}, "extents from 1 to 31"),
         ("Convolve", [coefficients(3, 32)], {}, "extents from 1 to 31"),
-        ("Convolve", [coefficients(3, 3)], {"to": "int8"}, "int8"),
+        ("Convolve", [coefficients(3, 3)], {"type": "int8"}, "int8"),
         ("ConvolveSeparable", [coefficients(3), coefficients(1, 3)], {}, "coefficients of rank 1"),
     ],
 )

@@ -61,13 +61,13 @@ void BuildConvolveImage(KernelBuilder& builder, const KernelRequest& request,
     };
     const SeparableFilter filter{taps(Convolve::kVertical), taps(Convolve::kHorizontal), op.border};
     return filter.Launch(builder, Input{0}, shape, SeparableFilter::AddScratch(builder, shape),
-                         Output{}, op.to);
+                         Output{}, op.type);
   }
   const int64_t count = ElementCount(request.shape(0));
   const Shape window = request.shape(Convolve::kCoefficients);
   builder.LaunchEach(FilterProgram(), "sum_window", count,
                      {Input{0}, Input{Convolve::kCoefficients}, Output{}, count,
-                      FilterSource(shape, op.border), window[0], window[1], ElementSize(op.to)});
+                      FilterSource(shape, op.border), window[0], window[1], ElementSize(op.type)});
 }
 
 bool SupportsFilter(const Graph& /*graph*/, const Node& node) {

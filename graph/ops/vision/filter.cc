@@ -137,8 +137,8 @@ double RankFilter::Flops(const ShapeContext& context) const {
 Convolve::Convolve(Kind kind, AttributeReader& attributes)
     : kind(kind),
       border(Border::Read(attributes)),
-      to(attributes.Choice<DataType>("to",
-                                     {{"uint8", DataType::kUint8}, {"int16", DataType::kInt16}})) {}
+      type(attributes.Choice<DataType>(
+          "type", {{"uint8", DataType::kUint8}, {"int16", DataType::kInt16}})) {}
 
 absl::Status Convolve::InferShapes(ShapeContext& context) const {
   for (size_t input = kCoefficients; input < context.input_count(); ++input) {

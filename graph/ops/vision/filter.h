@@ -67,13 +67,13 @@ struct Convolve final : ImageOperator {
   Convolve(Kind kind, AttributeReader& attributes);
   absl::Status InferShapes(ShapeContext& context) const override;
   DataType OutputType(size_t /*output*/, const ShapeContext& /*context*/) const override {
-    return to;
+    return type;
   }
   double Flops(const ShapeContext& context) const override;
 
   Kind kind;
   Border border;
-  DataType to;
+  DataType type;
 };
 
 }  // namespace sennit::vision

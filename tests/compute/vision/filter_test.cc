@@ -63,7 +63,7 @@ TEST(VisionFilter, Convolutions) {
     const int64_t height = trial.Between(1, 4);
     const int64_t width = trial.Chance(8) ? 31 : trial.Between(1, 6);
     Attributes attributes = AnyBorder(trial);
-    attributes["to"] = std::string(trial.OneOf({"uint8", "int16"}));
+    attributes["type"] = std::string(trial.OneOf({"uint8", "int16"}));
     const ValueId image = ImageForWindow(trial, height * width);
     const ValueId whole = ExactCoefficients(trial, {height, width});
     const ValueId vertical = ExactCoefficients(trial, {height});

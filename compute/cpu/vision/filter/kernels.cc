@@ -152,7 +152,7 @@ MaybeKernel CreateConvolveImage(const KernelRequest& request, const Microkernels
   const int64_t height = request.shape(vision::Convolve::kCoefficients)[0];
   RowFilterSpec spec = RowFilterSpec::FloatSum(
       *isa.vision.filter, UnitTaps(separable ? height : 1),
-      UnitTaps(ElementCount(request.shape(request.inputs.size() - 1))), op.to);
+      UnitTaps(ElementCount(request.shape(request.inputs.size() - 1))), op.type);
   spec.window_height = separable ? 1 : height;
   return std::make_unique<ConvolveImageKernel>(request, isa, "convolve", op.border, spec);
 }
