@@ -81,7 +81,7 @@ kernel void track_points(global float2* POINTER(moved), global uchar* POINTER(st
   const bool is_point = is_within(points[at], 0, full);
   const int area = is_point ? size * size : 0;
   const float half_size = (size - 1) * 0.5f;
-  const float2 start = ldexp(points[at], -level) - half_size;
+  const float2 start = points[at] * ldexp(1.0f, -level) - half_size;
   float2 corner = is_first ? start : 2 * guesses[at] - half_size;
 
   float4 part = 0;
