@@ -13,7 +13,7 @@ typedef struct {
 } Planes;
 
 INLINE global const uchar* plane_start(global const uchar* input, Planes planes, int plane) {
-  return input + plane / planes.channels * planes.pixels * planes.channels + plane % planes.channels;
+  return input + plane / planes.channels * planes.channels * (planes.pixels - 1) + plane;
 }
 
 INLINE uint count_in_part(global const uint* counts, Planes planes, int plane, int part, int level) {
@@ -45,8 +45,9 @@ kernel void count_levels(global const uchar* POINTER(input), Planes planes,
   local uint own[LEVELS];
   EACH_OF_GROUP(level, 0, LEVELS) own[level] = 0;
   barrier(CLK_LOCAL_MEM_FENCE);
-  global const uchar* levels = plane_start(input, planes, get_group_id(0) / planes.parts);
-  const int first = get_group_id(0) % planes.parts * planes.part_pixels;
+  const int plane = get_group_id(0) / planes.parts;
+  global const uchar* levels = plane_start(input, planes, plane);
+  const int first = ((int)get_group_id(0) - plane * planes.parts) * planes.part_pixels;
   EACH_OF_GROUP(pixel, first, min(first + planes.part_pixels, planes.pixels)) {
     atomic_inc(own + levels[pixel * planes.channels]);
   }
@@ -118,6 +119,12 @@ INLINE void find_level(global const uchar* input, global const uint* counts, Pla
   atomic_min(place, found);
 }
 
+INLINE void store_point(global int* point, int pixel, int width) {
+  const int y = pixel / width;
+  point[0] = pixel - y * width;
+  point[1] = y;
+}
+
 kernel void min_max(global const uint* POINTER(counts), Planes planes,
                     global const uchar* POINTER(input), global uchar* POINTER(minimum),
                     global uchar* POINTER(maximum), global int* POINTER(minimum_at),
@@ -136,10 +143,8 @@ kernel void min_max(global const uint* POINTER(counts), Planes planes,
   if (get_local_id(0) != 0) return;
   minimum[plane] = least;
   maximum[plane] = greatest;
-  minimum_at[2 * plane] = places[0] % planes.width;
-  minimum_at[2 * plane + 1] = places[0] / planes.width;
-  maximum_at[2 * plane] = places[1] % planes.width;
-  maximum_at[2 * plane + 1] = places[1] / planes.width;
+  store_point(minimum_at + 2 * plane, places[0], planes.width);
+  store_point(maximum_at + 2 * plane, places[1], planes.width);
 }
 
 // The integral's first step. A work-item has a column of the output, whose rows are `stride` long.
@@ -148,7 +153,7 @@ kernel void sum_columns(global const uchar* POINTER(input), global uint* POINTER
   BIND(input); BIND(output);
   if (get_global_id(0) >= columns) return;
   const int image = get_global_id(0) / stride;
-  const int x = get_global_id(0) % stride;
+  const int x = (int)get_global_id(0) - image * stride;
   global uint* column = output + image * (height + 1) * stride + x;
   uint sum = 0;
   column[0] = 0;
@@ -163,7 +168,7 @@ kernel void sum_rows(global uint* POINTER(output), int width, int channels) {
   BIND(output);
   local uint run_sums[MOST_ITEMS];
   const int line = get_group_id(0);
-  global uint* row = output + line / channels * width * channels + line % channels;
+  global uint* row = output + line / channels * channels * (width - 1) + line;
   const int item = get_local_id(0);
   const int length = (width + get_local_size(0) - 1) / get_local_size(0);
   const int end = min((item + 1) * length, width);

@@ -35,8 +35,9 @@ inline void AddMoments(const uint8_t* plane, size_t count, LevelMoments& moments
   sum = hn::GetLane(hn::SumOfLanes(kInts, sums));
   squares =
       hn::GetLane(hn::SumOfLanes(kInts, products[0] + products[1] + products[2] + products[3]));
-#endif
+#else
 #pragma omp simd reduction(+ : sum, squares)
+#endif
   for (size_t j = i; j < count; ++j) {
     sum += plane[j];
     squares += plane[j] * plane[j];
