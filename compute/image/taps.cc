@@ -58,6 +58,9 @@ Taps MakeTaps(Interpolation interpolation, const vision::AxisFit& axis, uint32_t
       *weight++ = static_cast<uint32_t>(std::lround(share / total * (1 << Taps::kBits)));
     }
   }
+  taps.coarse = std::ranges::all_of(taps.weights, [](uint32_t weight) {
+    return weight % (1U << (Taps::kBits - Taps::kCoarseBits)) == 0;
+  });
   return taps;
 }
 

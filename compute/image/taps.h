@@ -14,11 +14,14 @@ namespace sennit::image {
 // `first` never decreases, and no tap lies outside the source.
 struct Taps {
   static constexpr int kBits = 22;
+  static constexpr int kCoarseBits = 8;
 
   int64_t count = 0;
   uint32_t rounding = 0;
   std::vector<int32_t> first;
   std::vector<uint32_t> weights;
+  // No weight needs more than `kCoarseBits` after the point, as for ratios such as 2 and 1.5.
+  bool coarse = false;
 };
 
 // An image is scaled across, to bytes, and then down.

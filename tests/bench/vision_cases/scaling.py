@@ -21,6 +21,7 @@ def cases(frames):
     yield scale(frames.rgb, 720, 1280, "bilinear")
     yield scale(frames.rgb, 224, 224, "bilinear")
     yield scale(frames.grey, 540, 960, "bilinear")
+    yield scale(frames.grey, 480, 640, "bilinear")
     yield scale(frames.rgb, 360, 640, "area")
 
     rgb = frames.rgb[0]

@@ -13,12 +13,28 @@ TEST(VisionScaling, ScaleAndLetterbox) {
         {"width", trial.Between(1, trial.OneOf({4, 90}))},
         {"interpolation",
          std::string(trial.OneOf({"nearest", "bilinear", "area", "antialiased"}))}};
+    // Simple ratios have a microkernel of their own.
+    if (trial.Chance(4)) attributes["height"] = shape[1] * 2;
+    if (trial.Chance(4)) attributes["width"] = (shape[2] + 1) / 2;
     const bool letterbox = trial.Chance(3);
     if (letterbox) attributes["pad_value"] = trial.Between(0, 255);
     trial.ExpectMatches(
         {trial.writer.Add(letterbox ? "ai.sennit.vision.Letterbox" : "ai.sennit.vision.Scale",
                           {trial.Input(Noise(trial, shape))}, attributes)},
         "scale");
+  });
+}
+
+TEST(VisionScaling, Halving) {
+  Sweep(10, [](Trial& trial) {
+    const Shape half = AnyImageShape(trial, 1);
+    const Attributes attributes = {
+        {"height", half[1]},
+        {"width", half[2]},
+        {"interpolation", std::string(trial.OneOf({"bilinear", "area"}))}};
+    const ValueId images = trial.Input(Noise(trial, {half[0], 2 * half[1], 2 * half[2], 1}));
+    trial.ExpectMatches({trial.writer.Add("ai.sennit.vision.Scale", {images}, attributes)},
+                        "scale by half");
   });
 }
 

@@ -1,7 +1,7 @@
-// Written with the compiler's vector types, which give the portable build vectors too.
 #pragma once
 
 #include <cstring>
+#include <type_traits>
 
 #include "compute/cpu/simd/vector.h"
 #include "compute/cpu/vision/scaling/microkernels.h"
@@ -11,77 +11,120 @@ namespace sennit::cpu::HWY_NAMESPACE::scaling {
 
 inline constexpr size_t kCell = ScalingMicrokernels::kCell;
 inline constexpr size_t kBytes = std::max(kCell, sizeof(Vec));
-using Cell [[gnu::vector_size(kCell)]] = uint8_t;
-using Words [[gnu::vector_size(kBytes)]] = uint32_t;
 
-HWY_INLINE void TransposeCells(Cell (&cells)[kCell]) {
+#if HWY_TARGET != HWY_SCALAR
+inline constexpr hn::ScalableTag<uint8_t> kCells;
+using Cells = hn::Vec<hn::ScalableTag<uint8_t>>;
+
+// Transposes each square that the same cell of all the vectors makes.
+HWY_INLINE void TransposeCells(Cells (&cells)[kCell]) {
   // Each round rotates the eight bits of a byte's place by one.
   SENNIT_UNROLL for (int round = 0; round < 4; ++round) {
-    Cell zipped[kCell];
+    Cells zipped[kCell];
     SENNIT_UNROLL for (size_t i = 0; i < kCell / 2; ++i) {
-      const Cell a = cells[i];
-      const Cell b = cells[i + kCell / 2];
-      zipped[2 * i] =
-          __builtin_shufflevector(a, b, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
-      zipped[2 * i + 1] = __builtin_shufflevector(a, b, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13,
-                                                  29, 14, 30, 15, 31);
+      zipped[2 * i] = hn::InterleaveLower(kCells, cells[i], cells[i + kCell / 2]);
+      zipped[2 * i + 1] = hn::InterleaveUpper(kCells, cells[i], cells[i + kCell / 2]);
     }
     SENNIT_UNROLL for (size_t i = 0; i < kCell; ++i) cells[i] = zipped[i];
   }
 }
 
+// These two find a vector's cells `step` bytes apart.
+template <typename D>
+HWY_INLINE hn::Vec<D> GatherCells(D tag, const uint8_t* from, size_t step) {
+  constexpr size_t kHalf = hn::MaxLanes(D()) / kCell / 2;
+  if constexpr (kHalf == 0) {
+    return hn::LoadU(tag, from);
+  } else {
+    const hn::Half<D> half;
+    return hn::Combine(tag, GatherCells(half, from + kHalf * step, step),
+                       GatherCells(half, from, step));
+  }
+}
+
+template <typename D>
+HWY_INLINE void ScatterCells(hn::Vec<D> cells, D tag, uint8_t* to, size_t step) {
+  constexpr size_t kHalf = hn::MaxLanes(D()) / kCell / 2;
+  if constexpr (kHalf == 0) {
+    hn::StoreU(cells, tag, to);
+  } else {
+    const hn::Half<D> half;
+    ScatterCells(hn::LowerHalf(half, cells), half, to, step);
+    ScatterCells(hn::UpperHalf(half, cells), half, to + kHalf * step, step);
+  }
+}
+#endif
+
 inline void ToCells(const uint8_t* const* rows, size_t bytes, uint8_t* cells, size_t cell_stride) {
-  if (bytes < kCell) {
-    for (size_t x = 0; x < bytes; ++x) {
-      for (size_t i = 0; i < kCell; ++i) cells[x * cell_stride + i] = rows[i][x];
+#if HWY_TARGET != HWY_SCALAR
+  if (bytes >= kBytes) {
+    for (size_t next = 0; next < bytes; next += kBytes) {
+      const size_t x = std::min(next, bytes - kBytes);
+      Cells block[kCell];
+      SENNIT_UNROLL for (size_t i = 0; i < kCell; ++i) block[i] = hn::LoadU(kCells, rows[i] + x);
+      TransposeCells(block);
+      SENNIT_UNROLL for (size_t i = 0; i < kCell; ++i) {
+        ScatterCells(block[i], kCells, cells + (x + i) * cell_stride, kCell * cell_stride);
+      }
     }
     return;
   }
-  for (size_t next = 0; next < bytes; next += kCell) {
-    const size_t x = std::min(next, bytes - kCell);
-    Cell block[kCell];
-    SENNIT_UNROLL for (size_t i = 0; i < kCell; ++i) std::memcpy(&block[i], rows[i] + x, kCell);
-    TransposeCells(block);
-    uint8_t* to = cells + x * cell_stride;
-    SENNIT_UNROLL for (size_t i = 0; i < kCell; ++i) {
-      std::memcpy(to + i * cell_stride, &block[i], kCell);
-    }
+#endif
+  for (size_t x = 0; x < bytes; ++x) {
+    SENNIT_UNROLL for (size_t i = 0; i < kCell; ++i) cells[x * cell_stride + i] = rows[i][x];
   }
 }
 
 inline void ToRows(const uint8_t* cells, size_t cell_stride, size_t bytes, uint8_t* rows,
                    size_t row_stride) {
-  for (size_t x = 0; x < bytes; x += kCell, cells += kCell * cell_stride) {
-    Cell block[kCell];
+#if HWY_TARGET != HWY_SCALAR
+  for (size_t x = 0; x < bytes; x += kBytes) {
+    Cells block[kCell];
     SENNIT_UNROLL for (size_t i = 0; i < kCell; ++i) {
-      std::memcpy(&block[i], cells + i * cell_stride, kCell);
+      block[i] = GatherCells(kCells, cells + (x + i) * cell_stride, kCell * cell_stride);
     }
     TransposeCells(block);
     SENNIT_UNROLL for (size_t i = 0; i < kCell; ++i) {
-      std::memcpy(rows + i * row_stride + x, &block[i], kCell);
+      hn::StoreU(block[i], kCells, rows + i * row_stride + x);
     }
   }
+#else
+  for (size_t i = 0; i < kCell; ++i) {
+    for (size_t x = 0; x < bytes; ++x) rows[i * row_stride + x] = cells[x * cell_stride + i];
+  }
+#endif
 }
 
-// `kTaps` is `count`, or 0 for any. Each of a word's bytes has its own sum, so none changes lane.
-template <size_t kTaps>
-HWY_INLINE Words BlendVector(const uint8_t* input, size_t stride, const uint32_t* weights,
+// The compiler's vector types give the portable build vectors too.
+using Shorts [[gnu::vector_size(kBytes)]] = uint16_t;
+using Words [[gnu::vector_size(kBytes)]] = uint32_t;
+
+// Each byte of a lane has its own sum, so none changes lane. `Shorts` need coarse taps. `kTaps` is
+// `count`, or 0 for any.
+template <typename Lanes, size_t kTaps>
+HWY_INLINE Lanes BlendVector(const uint8_t* input, size_t stride, const uint32_t* weights,
                              size_t count, uint32_t rounding) {
-  Words words;
+  Lanes lanes;
   if constexpr (kTaps == 1) {
-    std::memcpy(&words, input, kBytes);
-    return words;
+    std::memcpy(&lanes, input, kBytes);
+    return lanes;
   }
-  Words sums[4];
-  SENNIT_UNROLL for (Words& sum : sums) sum = Words{} + rounding;
+  using Lane = std::remove_cvref_t<decltype(lanes[0])>;
+  constexpr int kSums = sizeof(Lane);
+  constexpr int kBits = kSums == 2 ? image::Taps::kCoarseBits : image::Taps::kBits;
+  constexpr int kDropped = image::Taps::kBits - kBits;
+  Lanes sums[kSums];
+  SENNIT_UNROLL for (Lanes& sum : sums) sum = Lanes{} + static_cast<Lane>(rounding >> kDropped);
+#pragma GCC unroll 2
   for (size_t k = 0; k < (kTaps != 0 ? kTaps : count); ++k) {
-    std::memcpy(&words, input + k * stride, kBytes);
-    SENNIT_UNROLL for (int i = 0; i < 4; ++i) sums[i] += ((words >> (8 * i)) & 255U) * weights[k];
+    std::memcpy(&lanes, input + k * stride, kBytes);
+    const auto weight = static_cast<Lane>(weights[k] >> kDropped);
+    SENNIT_UNROLL for (int i = 0; i < kSums; ++i) sums[i] += ((lanes >> (8 * i)) & 255) * weight;
   }
-  const Words most = Words{} + 255U;
-  Words result = {};
-  SENNIT_UNROLL for (int i = 0; i < 4; ++i) {
-    Words bytes = sums[i] >> image::Taps::kBits;
+  const Lanes most = Lanes{} + 255;
+  Lanes result = {};
+  SENNIT_UNROLL for (int i = 0; i < kSums; ++i) {
+    Lanes bytes = sums[i] >> kBits;
     // The rounding of thousands of weights can add up to a level.
     if constexpr (kTaps == 0) bytes = bytes < most ? bytes : most;
     result |= bytes << (8 * i);
@@ -89,36 +132,50 @@ HWY_INLINE Words BlendVector(const uint8_t* input, size_t stride, const uint32_t
   return result;
 }
 
-template <size_t kTaps>
+template <typename Lanes, size_t kTaps>
 void BlendLines(const image::Taps& taps, Range positions, const uint8_t* input, size_t input_stride,
                 size_t bytes, uint8_t* output, size_t output_stride) {
   const size_t count = taps.count;
   const uint32_t rounding = taps.rounding;
   const int32_t* first = taps.first.data();
-  const uint32_t* weights = taps.weights.data() + positions.begin * count;
-  for (size_t i = positions.begin; i < positions.end; ++i, weights += count) {
+  const uint32_t* weights = taps.weights.data();
+  const size_t whole = bytes / kBytes * kBytes;
+  for (size_t i = positions.begin; i < positions.end; ++i) {
     const uint8_t* from = input + first[i] * input_stride;
-    uint8_t* to = output + i * output_stride;
-    size_t x = 0;
-    for (; x + kBytes <= bytes; x += kBytes) {
-      const Words result = BlendVector<kTaps>(from + x, input_stride, weights, count, rounding);
-      std::memcpy(to + x, &result, kBytes);
+    for (size_t x = 0; x < whole; x += kBytes) {
+      const auto result =
+          BlendVector<Lanes, kTaps>(from + x, input_stride, weights + i * count, count, rounding);
+      std::memcpy(output + i * output_stride + x, &result, kBytes);
     }
-    if (x == bytes) continue;
-    const Words result = BlendVector<kTaps>(from + x, input_stride, weights, count, rounding);
-    std::memcpy(to + x, &result, bytes - x);
+  }
+  if (whole == bytes) return;
+  for (size_t i = positions.begin; i < positions.end; ++i) {
+    const auto result =
+        BlendVector<Lanes, kTaps>(input + first[i] * input_stride + whole, input_stride,
+                                  weights + i * count, count, rounding);
+    std::memcpy(output + i * output_stride + whole, &result, bytes - whole);
   }
 }
 
 inline void Blend(const image::Taps& taps, Range positions, const uint8_t* input,
                   size_t input_stride, size_t bytes, uint8_t* output, size_t output_stride) {
-  auto* blend = BlendLines<0>;
-  if (taps.count == 1) blend = BlendLines<1>;
-  if (taps.count == 2) blend = BlendLines<2>;
+  auto* blend = BlendLines<Words, 0>;
+  if (taps.count == 1) blend = BlendLines<Words, 1>;
+  if (taps.count == 2) blend = taps.coarse ? BlendLines<Shorts, 2> : BlendLines<Words, 2>;
   blend(taps, positions, input, input_stride, bytes, output, output_stride);
 }
 
-consteval ScalingMicrokernels MakeTable() { return {ToCells, ToRows, Blend}; }
+inline void Halve(const uint8_t* rows, size_t width, uint8_t* output) {
+  const uint8_t* lower = rows + 2 * width;
+#pragma omp simd simdlen(kBytes)
+  for (size_t x = 0; x < width; ++x) {
+    const auto above = static_cast<uint8_t>((rows[2 * x] + rows[2 * x + 1]) >> 1);
+    const auto below = static_cast<uint8_t>((lower[2 * x] + lower[2 * x + 1]) >> 1);
+    output[x] = static_cast<uint8_t>((above + below + 1) >> 1);
+  }
+}
+
+consteval ScalingMicrokernels MakeTable() { return {ToCells, ToRows, Blend, Halve}; }
 
 }  // namespace sennit::cpu::HWY_NAMESPACE::scaling
 HWY_AFTER_NAMESPACE();

@@ -37,6 +37,35 @@ class ScaleKernel final : public IsaKernel {
   Scaler scaler_;
 };
 
+// For grey images at half size, which need no transposing.
+class HalveKernel final : public IsaKernel {
+ public:
+  static bool Covers(const KernelRequest& request, const vision::Framing& framing) {
+    const vision::ImageShape source(request.shape(0));
+    return source.channels == 1 && source.height == 2 * framing.height &&
+           source.width == 2 * framing.width &&
+           (framing.interpolation == vision::Interpolation::kBilinear ||
+            framing.interpolation == vision::Interpolation::kArea);
+  }
+
+  HalveKernel(const KernelRequest& request, const Microkernels& isa)
+      : IsaKernel(isa, "scale by half"), output_(request.output_shape()) {}
+
+  absl::Status Run(const KernelArgs& args) const override {
+    const size_t width = output_.width;
+    ParallelRanges(args.pool, output_.images * output_.height, width, [&](Range rows) {
+      for (size_t row = rows.begin; row < rows.end; ++row) {
+        isa_.vision.scaling->halve(args.input<uint8_t>(0) + 4 * row * width, width,
+                                   args.output<uint8_t>() + row * width);
+      }
+    });
+    return absl::OkStatus();
+  }
+
+ private:
+  vision::ImageShape output_;
+};
+
 class CropKernel final : public IsaKernel {
  public:
   CropKernel(const KernelRequest& request, const Microkernels& isa, const vision::Framing& framing)
@@ -71,6 +100,7 @@ MaybeKernel CreateScalingKernel(const KernelRequest& request, const Microkernels
   if (op->framing.kind == vision::Framing::Kind::kCrop) {
     return std::make_unique<CropKernel>(request, isa, op->framing);
   }
+  if (HalveKernel::Covers(request, op->framing)) return std::make_unique<HalveKernel>(request, isa);
   return std::make_unique<ScaleKernel>(request, isa, op->framing);
 }
 

@@ -28,7 +28,9 @@ class Scaler {
 
  private:
   // With room for the microkernels to overrun.
-  size_t CellBytes(size_t cells) const { return (cells + ScalingMicrokernels::kCell) * band_rows_; }
+  size_t CellBytes(size_t cells) const {
+    return (cells + ScalingMicrokernels::kVectorBytes) * band_rows_;
+  }
   size_t source_cell_bytes() const { return CellBytes(source_bytes_.end); }
 
   const ScalingMicrokernels& microkernels_;
