@@ -1,4 +1,4 @@
-// A network with random weights that uses every layer of the builder.
+// A network with random weights that uses every layer of the builder, but for those of vision.
 //
 //   every_layer model.onnx
 #include <sennit/builder.h>
@@ -32,6 +32,8 @@ Network EveryLayer() {
       << Concat({Sigmoid(), LeakyRelu(0.1F) << Tanh()})
       << Deconvolution({.channels = 8, .kernel = 2, .stride = 2, .weights = Random(5)})
       << Pooling({.kind = Pool::kAverage, .kernel = 3, .padding = 1})
+      << LocallyConnected({.channels = 8, .kernel = {3, 2}, .stride = 4, .padding = {1, 0},
+                           .weights = Random(8), .bias = Random(9)})
       << Output("features")
       << Target::kCpu
       << Concat({GlobalPooling(Pool::kMax), GlobalPooling(Pool::kAverage)})

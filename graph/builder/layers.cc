@@ -1,7 +1,6 @@
 #include "graph/builder/layers.h"
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
 #include "graph/builder/parameter.h"
@@ -28,29 +27,12 @@ Attributes WindowAttributes(Size kernel, Size stride, const Padding& padding) {
                         padding.after.width}}};
 }
 
-absl::Status CheckPositiveOption(std::string_view option, int64_t value) {
-  if (value > 0 && value <= INT32_MAX) return absl::OkStatus();
-  return Invalid("expected %s from 1 to %d, got %d", option, INT32_MAX, value);
-}
-
-absl::StatusOr<int64_t> ImageChannels(const Stream& stream, ValueId image) {
-  SENNIT_ASSIGN_OR_RETURN(const Shape shape, stream.RowShape(image));
-  if (shape.size() != 3) {
-    return Invalid("expected [channels,height,width] after the batch axis, got %s",
-                   ToString(shape));
-  }
-  SENNIT_RETURN_IF_ERROR(CheckPositiveOption("input channels", shape[0]));
-  return shape[0];
-}
-
 // The inputs of a Conv, ConvTranspose or Gemm node.
 absl::StatusOr<std::vector<ValueId>> WeightedInputs(Stream& stream, ValueId input,
                                                     const Weights& weights, const Shape& shape,
                                                     const Weights& bias, int64_t channels) {
   SENNIT_RETURN_IF_ERROR(CheckShape(shape));
-  // He's range, which keeps the size of activations steady through a deep ReLU network.
-  const int64_t fan_in = ElementCount(shape) / channels;
-  const float spread = std::sqrt(6 / static_cast<float>(std::max<int64_t>(fan_in, 1)));
+  const float spread = SpreadOfWeights(ElementCount(shape) / channels);
   std::vector<ValueId> inputs = {input};
   SENNIT_ASSIGN_OR_RETURN(
       inputs.emplace_back(),
@@ -145,13 +127,18 @@ Emitted EmitReshape(Stream& stream, ValueId input, const Shape& requested) {
 }  // namespace
 
 Layer Input(std::string name, Shape shape) {
-  return Stream::MakeLayer("Input", [name = std::move(name), shape = std::move(shape)](
-                                        Stream& stream) { return stream.AddInput(name, shape); });
+  return Stream::MakeLayer("Input",
+                           [name = std::move(name), shape = std::move(shape)](Stream& stream) {
+                             SENNIT_RETURN_IF_ERROR(CheckShape(shape));
+                             return stream.AddInput(name, DataType::kFloat32, ToDims(shape));
+                           });
 }
 
 Layer Output(std::string name) {
-  return Stream::MakeLayer(
-      "Output", [name = std::move(name)](Stream& stream) { return stream.AddOutput(name); });
+  return Stream::MakeLayer("Output", [name = std::move(name)](Stream& stream) -> absl::Status {
+    SENNIT_ASSIGN_OR_RETURN(const ValueId value, stream.Current());
+    return stream.AddOutput(name, value);
+  });
 }
 
 Layer Convolution(ConvolutionOptions options) {
@@ -231,7 +218,7 @@ Layer Split(std::vector<int64_t> sizes, int64_t axis) {
     if (sizes.size() < 2) return Invalid("expected at least 2 sizes, got %d", sizes.size());
     const ValueId constant = stream.AddConstant("sizes", Tensor::Vector(sizes));
     stream.set_current(
-        stream.writer().AddMany("Split", {input, constant}, {{"axis", axis}}, sizes.size()));
+        stream.AddNodeOfParts("Split", {input, constant}, {{"axis", axis}}, sizes.size()));
     return absl::OkStatus();
   });
 }

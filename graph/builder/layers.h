@@ -61,6 +61,17 @@ struct DepthwiseOptions {
 };
 Layer Depthwise(DepthwiseOptions options);
 
+struct LocallyConnectedOptions {
+  int64_t channels = 0;
+  Size kernel = 1;
+  Size stride = 1;
+  Padding padding = 0;
+  Weights weights;  // [output height, output width, channels, input channels, height, width]
+  Weights bias;     // [channels, output height, output width]
+};
+// A convolution with weights of its own at each position of the output.
+Layer LocallyConnected(LocallyConnectedOptions options);
+
 // An average leaves padding out.
 enum class Pool : uint8_t { kMax, kAverage };
 

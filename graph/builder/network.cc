@@ -18,10 +18,13 @@ absl::StatusOr<Graph> Network::ToGraph() const {
   Graph graph;
   Stream stream(graph);
   SENNIT_RETURN_IF_ERROR(stream.Append(layers_));
+  SENNIT_ASSIGN_OR_RETURN(const std::vector<ValueId> parts, stream.Parts());
+  const auto is_output = [&](ValueId part) {
+    return std::ranges::count(graph.outputs, part, &Port::value) > 0;
+  };
+  if (std::ranges::all_of(parts, is_output)) return graph;
   SENNIT_ASSIGN_OR_RETURN(const ValueId last, stream.Current());
-  if (std::ranges::count(graph.outputs, last, &Port::value) == 0) {
-    SENNIT_RETURN_IF_ERROR(stream.AddOutput("output"));
-  }
+  SENNIT_RETURN_IF_ERROR(stream.AddOutput("output", last));
   return graph;
 }
 

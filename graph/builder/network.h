@@ -13,6 +13,7 @@
 #include <string>
 
 #include "graph/builder/layers.h"
+#include "graph/builder/vision.h"
 
 namespace sennit::builder {
 

@@ -64,6 +64,28 @@ absl::StatusOr<Tensor> LoadParameter(const Weights& weights, const Parameter& pa
 
 }  // namespace
 
+float SpreadOfWeights(int64_t fan_in) {
+  return std::sqrt(6 / static_cast<float>(std::max<int64_t>(fan_in, 1)));
+}
+
+absl::Status CheckPositiveOption(std::string_view option, int64_t value) {
+  if (value > 0 && value <= INT32_MAX) return absl::OkStatus();
+  return Invalid("expected %s from 1 to %d, got %d", option, INT32_MAX, value);
+}
+
+absl::StatusOr<int64_t> ImageChannels(const Stream& stream, ValueId image) {
+  if (stream.writer().info(image).type != DataType::kFloat32) {
+    return Invalid("expected FP32 images; put Vision(\"Normalise\") before this layer");
+  }
+  SENNIT_ASSIGN_OR_RETURN(const Shape shape, stream.RowShape(image));
+  if (shape.size() != 3) {
+    return Invalid("expected [channels,height,width] after the batch axis, got %s",
+                   ToString(shape));
+  }
+  SENNIT_RETURN_IF_ERROR(CheckPositiveOption("input channels", shape[0]));
+  return shape[0];
+}
+
 absl::StatusOr<ValueId> AddParameter(Stream& stream, const Weights& weights,
                                      const Parameter& parameter) {
   absl::StatusOr<Tensor> tensor = LoadParameter(weights, parameter);

@@ -1,4 +1,4 @@
-// Turns `Weights` into a constant of the graph. Internal to the builder.
+// What layers with weights share. Internal to the builder.
 #pragma once
 
 #include <string_view>
@@ -18,6 +18,13 @@ struct Parameter {
   // Absent weights are all `centre` instead of an error.
   bool optional = false;
 };
+
+// He's range, which keeps the size of activations steady through a deep ReLU network.
+float SpreadOfWeights(int64_t fan_in);
+
+absl::Status CheckPositiveOption(std::string_view option, int64_t value);
+// Fails unless `image` is [batch, channels, height, width].
+absl::StatusOr<int64_t> ImageChannels(const Stream& stream, ValueId image);
 
 absl::StatusOr<ValueId> AddParameter(Stream& stream, const Weights& weights,
                                      const Parameter& parameter);

@@ -54,22 +54,36 @@ absl::StatusOr<std::vector<ValueId>> Stream::AppendBranches(std::span<const Laye
     return Invalid("expected a branch for each of %d parts, got %d", inputs.size(),
                    branches.size());
   }
-  const Target target = target_;
   std::vector<ValueId> results;
   for (size_t i = 0; i < branches.size(); ++i) {
-    current_ = inputs;
-    if (split) current_.assign(1, inputs[i]);
-    SENNIT_RETURN_IF_ERROR(Append(branches[i]));
+    std::vector<ValueId> start;
+    if (!inputs.empty()) start.push_back(inputs[split ? i : 0]);
+    SENNIT_RETURN_IF_ERROR(AppendBranch(branches[i], std::move(start)));
     SENNIT_ASSIGN_OR_RETURN(results.emplace_back(), Current());
-    target_ = target;
   }
   return results;
 }
 
-absl::StatusOr<ValueId> Stream::Current() const {
+absl::Status Stream::AppendBranch(const Layer& branch, std::vector<ValueId> start) {
+  const Target target = target_;
+  current_ = std::move(start);
+  absl::Status status = Append(branch);
+  target_ = target;
+  return status;
+}
+
+absl::StatusOr<std::vector<ValueId>> Stream::Parts() const {
   if (current_.empty()) return Invalid("a network must start with an Input");
-  if (current_.size() > 1) return Invalid("a Split must be followed by a Concat or an Add");
-  return current_.front();
+  return current_;
+}
+
+absl::StatusOr<ValueId> Stream::Current() const {
+  SENNIT_ASSIGN_OR_RETURN(const std::vector<ValueId> parts, Parts());
+  if (parts.size() == 1) return parts.front();
+  return Invalid(
+      "a Split or a layer with %d outputs must be followed by a Concat or an Add, or by a Select "
+      "or Outputs",
+      parts.size());
 }
 
 std::string Stream::SetOrigin(std::string_view role) {
@@ -86,6 +100,12 @@ ValueId Stream::AddNode(std::string_view op_type, std::vector<ValueId> inputs,
   return output;
 }
 
+std::vector<ValueId> Stream::AddNodeOfParts(std::string_view op_type, std::vector<ValueId> inputs,
+                                            Attributes attributes, size_t parts) {
+  SetOrigin();
+  return writer_.AddMany(op_type, std::move(inputs), std::move(attributes), parts);
+}
+
 ValueId Stream::AddConstant(std::string_view role, Tensor tensor) {
   return writer_.Constant(std::move(tensor), absl::StrFormat("%s.%s", layer_name_, role));
 }
@@ -98,17 +118,14 @@ absl::Status Stream::ClaimPortName(const std::string& name) {
   return absl::OkStatus();
 }
 
-absl::Status Stream::AddInput(const std::string& name, const Shape& row_shape) {
+absl::Status Stream::AddInput(const std::string& name, DataType type, Dims row) {
   SENNIT_RETURN_IF_ERROR(ClaimPortName(name));
-  SENNIT_RETURN_IF_ERROR(CheckShape(row_shape));
-  Dims dims = ToDims(row_shape);
-  dims.insert(dims.begin(), writer_.Symbol("batch"));
-  current_ = {writer_.Input(name, DataType::kFloat32, std::move(dims))};
+  row.insert(row.begin(), writer_.Symbol("batch"));
+  current_ = {writer_.Input(name, type, std::move(row))};
   return absl::OkStatus();
 }
 
-absl::Status Stream::AddOutput(const std::string& name) {
-  SENNIT_ASSIGN_OR_RETURN(const ValueId value, Current());
+absl::Status Stream::AddOutput(const std::string& name, ValueId value) {
   SENNIT_RETURN_IF_ERROR(ClaimPortName(name));
   writer_.Output(name, value);
   return absl::OkStatus();

@@ -32,7 +32,12 @@ class Stream {
   // Appends each branch to the current tensor or to its own part, and returns their results.
   absl::StatusOr<std::vector<ValueId>> AppendBranches(std::span<const Layer> branches);
 
-  // Fails before the first input and straight after a split.
+  // Appends a branch to `start`. Its target hints end with it.
+  absl::Status AppendBranch(const Layer& branch, std::vector<ValueId> start);
+
+  // Fails before the first input.
+  absl::StatusOr<std::vector<ValueId>> Parts() const;
+  // Also fails if there are several parts.
   absl::StatusOr<ValueId> Current() const;
   void set_current(std::vector<ValueId> values) { current_ = std::move(values); }
   void set_target(Target target) { target_ = target; }
@@ -40,14 +45,17 @@ class Stream {
   // These belong to the layer being emitted. `role` tells apart its several nodes or constants.
   ValueId AddNode(std::string_view op_type, std::vector<ValueId> inputs, Attributes attributes = {},
                   std::string_view role = "");
+  std::vector<ValueId> AddNodeOfParts(std::string_view op_type, std::vector<ValueId> inputs,
+                                      Attributes attributes, size_t parts);
   ValueId AddConstant(std::string_view role, Tensor tensor);
 
-  absl::Status AddInput(const std::string& name, const Shape& row_shape);
-  absl::Status AddOutput(const std::string& name);
+  absl::Status AddInput(const std::string& name, DataType type, Dims row);
+  absl::Status AddOutput(const std::string& name, ValueId value);
 
-  // The extents after the batch axis, which are always numbers.
+  // The extents after the batch axis, which must be numbers.
   absl::StatusOr<Shape> RowShape(ValueId value) const;
   GraphWriter& writer() { return writer_; }
+  const GraphWriter& writer() const { return writer_; }
 
  private:
   absl::Status AppendStep(const Layer::Step& step);
@@ -56,7 +64,7 @@ class Stream {
   std::string SetOrigin(std::string_view role = "");
 
   GraphWriter writer_;
-  // One tensor, or the parts of a split.
+  // One tensor, or the parts of a split or of a vision operator's result.
   std::vector<ValueId> current_;
   Target target_ = Target::kAny;
   std::string scope_;

@@ -34,6 +34,9 @@ def every_layer():
         << b.Concat([b.Sigmoid(), b.LeakyRelu(0.1) << b.Tanh()])
         << b.Deconvolution(8, kernel=2, stride=2, weights=Random(5))
         << b.Pooling("average", kernel=3, padding=1)
+        << b.LocallyConnected(
+            8, kernel=(3, 2), stride=4, padding=(1, 0), weights=Random(8), bias=Random(9)
+        )
         << b.Output("features")
         << b.Target("cpu")
         << b.Concat([b.GlobalPooling("max"), b.GlobalPooling("average")])
@@ -102,6 +105,18 @@ FILTER = {**WINDOW, "dilation": (1, 3), "weights": Random(1), "bias": Random(2)}
 def test_shapes(layers, shape):
     (output,) = run(built(IMAGE << layers), image=np.ones((2, 4, 9, 8), np.float32))
     assert output.shape == (2, *shape)
+
+
+def test_a_locally_connected_layer_has_weights_for_each_position():
+    random = np.random.default_rng(0)
+    weights, bias = random.standard_normal((5, 8, 3, 4, 3, 2)), random.standard_normal((3, 5, 8))
+    image = random.standard_normal((2, 4, 9, 8), np.float32)
+    model = built(IMAGE << b.LocallyConnected(3, **WINDOW, weights=weights, bias=bias))
+
+    padded = np.pad(image, [(0, 0), (0, 0), (0, 2), (1, 0)])
+    patches = np.lib.stride_tricks.sliding_window_view(padded, (3, 2), (2, 3))[:, :, ::2]
+    expected = np.einsum("ncyxij,yxocij->noyx", patches, weights) + bias
+    np.testing.assert_allclose(run(model, image=image)[0], expected, atol=1e-5)
 
 
 def test_weights_from_arrays_lists_and_files(tmp_path):

@@ -6,6 +6,7 @@ client.deploy(net, name="m")
 """
 
 from sennit.builder._layer import Identity, Layer, Network, Target
+from sennit.builder._locally_connected import LocallyConnected
 from sennit.builder._plain import (
     Clip,
     LeakyRelu,
@@ -16,6 +17,7 @@ from sennit.builder._plain import (
     Tanh,
 )
 from sennit.builder._structure import Add, Concat, Input, Output, Reshape, Split
+from sennit.builder._vision import EncodedImageInput, ImageInput, Outputs, Select, Vision
 from sennit.builder._weighted import (
     BatchNormalisation,
     Convolution,
@@ -34,23 +36,29 @@ __all__ = [
     "Convolution",
     "Deconvolution",
     "Depthwise",
+    "EncodedImageInput",
     "FullyConnected",
     "GlobalPooling",
     "Identity",
+    "ImageInput",
     "Input",
     "Layer",
     "LeakyRelu",
     "LocalResponseNormalisation",
+    "LocallyConnected",
     "Network",
     "Npy",
     "Output",
+    "Outputs",
     "Pooling",
     "Random",
     "Relu",
     "Reshape",
+    "Select",
     "Sigmoid",
     "Softmax",
     "Split",
     "Tanh",
     "Target",
+    "Vision",
 ]

@@ -37,11 +37,14 @@ def checked_layer(layer: Layer) -> Layer:
 
 
 class Step(Layer):
-    """A single layer, whose kind is the name of its class."""
+    """A single layer."""
 
     def _append_to(self, stream: Stream, name: str = "") -> None:
-        with stream.layer(type(self).__name__, name):
+        with stream.layer(self._kind(), name):
             self._emit(stream)
+
+    def _kind(self) -> str:
+        return type(self).__name__
 
     @abstractmethod
     def _emit(self, stream: Stream) -> None: ...
@@ -115,8 +118,8 @@ class Network:
     def to_onnx(self) -> bytes:
         stream = Stream()
         self._layers._append_to(stream)
-        if stream.current not in stream.graph.outputs.values():
-            stream.add_output("output")
+        if not set(stream.all_parts) <= set(stream.graph.outputs.values()):
+            stream.add_output("output", stream.only_part)
         return stream.graph.to_onnx()
 
     def save(self, path: str | os.PathLike[str]) -> None:

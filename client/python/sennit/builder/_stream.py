@@ -3,11 +3,12 @@
 import contextlib
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from numbers import Integral
 
 from sennit._errors import InvalidArgumentError
 from sennit._tensors import Array
-from sennit.builder._graph import Attribute, Graph, Node, Shape, Value
+from sennit.builder._graph import ANY_SIZE, VISION_DOMAIN, Attribute, Graph, Node, Shape, Value
 
 _MAX_EXTENT = 2**31 - 1
 
@@ -15,7 +16,7 @@ _MAX_EXTENT = 2**31 - 1
 class Stream:
     def __init__(self) -> None:
         self.graph = Graph()
-        # One tensor, or the parts of a Split.
+        # One tensor, or the parts of a Split or of a vision operator's result.
         self.parts: list[Value] = []
         self.target = "any"
         self.scope = ""
@@ -37,12 +38,31 @@ class Stream:
         self._layer = enclosing
 
     @property
-    def current(self) -> Value:
+    def all_parts(self) -> list[Value]:
         if not self.parts:
             raise InvalidArgumentError("a network must start with an Input")
-        if len(self.parts) > 1:
-            raise InvalidArgumentError("a Split must be followed by a Concat or an Add")
+        return self.parts
+
+    @property
+    def only_part(self) -> Value:
+        if len(self.all_parts) > 1:
+            raise InvalidArgumentError(
+                f"a Split or a layer with {len(self.parts)} outputs must be followed by a Concat "
+                "or an Add, or by a Select or Outputs"
+            )
         return self.parts[0]
+
+    @property
+    def current(self) -> Value:
+        """As the layers of a neural network take it."""
+        value = self.only_part
+        if value.dtype != "float32":
+            raise InvalidArgumentError(
+                f'expected float32, got {value.dtype}; put Vision("Normalise") before this layer'
+            )
+        if ANY_SIZE in value.shape:
+            raise InvalidArgumentError(f"expected fixed extents, got {value.shape}")
+        return value
 
     def image_shape(self) -> Shape:
         shape = self.current.shape
@@ -53,7 +73,7 @@ class Stream:
         return shape
 
     def constant(self, role: str, array: Array) -> Value:
-        value = Value(f"{self._layer}.{role}", array.shape)
+        value = Value(f"{self._layer}.{role}", array.shape, array.dtype.name)
         self.graph.constants[value] = array
         return value
 
@@ -71,18 +91,31 @@ class Stream:
         node = Node(name, op_type, inputs, self.parts, attributes or {}, self.target)
         self.graph.nodes.append(node)
 
-    def add_input(self, name: str, shape: Shape) -> None:
-        self._check_port_name(name)
-        self.parts = [Value(name, shape)]
-        self.graph.inputs[name] = self.current
+    def add_vision_node(
+        self,
+        op_type: str,
+        inputs: Sequence[Value | None],
+        outputs: Sequence[tuple[Shape, str]],
+        attributes: Mapping[str, Attribute],
+    ) -> None:
+        self.parts = [Value(self._layer, shape, dtype) for shape, dtype in outputs]
+        self.graph.nodes.append(
+            Node(self._layer, op_type, inputs, self.parts, attributes, self.target, VISION_DOMAIN)
+        )
 
-    def add_output(self, name: str) -> None:
-        value = self.current
+    def add_input(self, name: str, shape: Shape, dtype: str = "float32") -> None:
+        self._check_port_name(name)
+        self.parts = [Value(name, shape, dtype)]
+        self.graph.inputs[name] = self.only_part
+
+    def add_output(self, name: str, value: Value) -> None:
         self._check_port_name(name)
         if value in (self.graph.inputs | self.graph.outputs).values():
             # A value of ONNX has one name.
-            self.add_node("Identity", [value], value.shape, role=name)
-        self.graph.outputs[name] = self.current
+            source, value = value, replace(value)
+            copy = Node(f"{self._layer}.{name}", "Identity", [source], [value], {}, self.target)
+            self.graph.nodes.append(copy)
+        self.graph.outputs[name] = value
 
     def _check_port_name(self, name: str) -> None:
         if not isinstance(name, str) or not name:

@@ -30,7 +30,7 @@ class Output(Step):
     name: str
 
     def _emit(self, stream: Stream) -> None:
-        stream.add_output(self.name)
+        stream.add_output(self.name, stream.only_part)
 
 
 @dataclass(frozen=True, eq=False)

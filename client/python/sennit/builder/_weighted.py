@@ -9,7 +9,7 @@ from sennit._errors import InvalidArgumentError
 from sennit.builder._graph import Shape, Value
 from sennit.builder._layer import Step
 from sennit.builder._stream import Stream, checked
-from sennit.builder._weights import Weights, add_parameter
+from sennit.builder._weights import Weights, add_parameter, spread_of_weights
 from sennit.builder._window import Padding, Size, Window
 
 
@@ -19,9 +19,7 @@ class _Product(Step):
     bias: Weights | None = field(default=None, repr=False)
 
     def _inputs(self, stream: Stream, shape: Shape, channels: int) -> list[Value]:
-        # He's range, which keeps the size of activations steady through a deep ReLU network.
-        fan_in = math.prod(shape) // channels
-        spread = float(np.sqrt(np.float32(6) / np.float32(fan_in)))
+        spread = spread_of_weights(math.prod(shape) // channels)
         weights = add_parameter(stream, "weights", self.weights, shape, spread=spread)
         if self.bias is None:
             return [stream.current, weights]

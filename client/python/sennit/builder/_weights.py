@@ -33,6 +33,11 @@ class Random:
 Weights: TypeAlias = Npy | Random | ArrayLike
 
 
+def spread_of_weights(fan_in: int) -> float:
+    """He's range, which keeps the size of activations steady through a deep ReLU network."""
+    return float(np.sqrt(np.float32(6) / np.float32(fan_in)))
+
+
 def add_parameter(
     stream: Stream,
     role: str,
