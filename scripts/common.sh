@@ -13,9 +13,12 @@ export CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1
 ENGINE_LIBRARIES=(
   libabsl-dev libprotobuf-dev libhwy-dev ocl-icd-opencl-dev libgtest-dev libgmock-dev libbenchmark-dev
 )
-# Debian 12's default Boost is too old.
-BOOST=libboost-dev
-if grep --quiet '^12\.' /etc/debian_version; then BOOST=libboost1.81-dev; fi
+# Debian 12's default Boost is too old, and its promtool has no package of its own.
+if grep --quiet '^12\.' /etc/debian_version; then
+  BOOST=libboost1.81-dev PROMETHEUS=(prometheus)
+else
+  BOOST=libboost-dev PROMETHEUS=(prometheus promtool)
+fi
 SERVER_LIBRARIES=(
   libgrpc++-dev protobuf-compiler-grpc prometheus-cpp-dev libcli11-dev libspdlog-dev rapidjson-dev
   libjpeg62-turbo-dev libpng-dev libssl-dev zlib1g-dev "$BOOST"
@@ -75,8 +78,8 @@ use_prometheus() {
     [[ -e complete ]] && exit
     say "Unpacking Prometheus into $folder"
     as_root apt-get update -qq || say "Some package lists could not be updated"
-    apt-get download -qq prometheus
-    dpkg --extract prometheus_*.deb .
+    apt-get download -qq "${PROMETHEUS[@]}"
+    for package in *.deb; do dpkg --extract "$package" .; done
     touch complete
   ) 9>"$folder.lock"
   PATH=$folder/usr/bin:$PATH

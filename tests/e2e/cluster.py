@@ -163,7 +163,7 @@ class Authority:
     def __init__(self, folder):
         folder.mkdir()
         self.folder = folder
-        self.certificate, self.key = self._make("authority")
+        self.certificate, self.key = self._make("authority", "-addext", "keyUsage=keyCertSign")
 
     def issue(self, name, valid_for="DNS:localhost,IP:127.0.0.1"):
         """The files of a certificate and its key."""

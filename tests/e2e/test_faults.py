@@ -66,7 +66,9 @@ def test_a_frozen_worker_under_load_is_replaced(serve, convnet):
 def test_a_request_that_hangs_workers_fails_alone(serve, remote_worker, repository, where):
     networks.store(repository, "m", networks.long_loop())
     flags = ["--max-run-time", 1, "--threads", 1]
-    server = serve(repository, *(flags if where == "local" else served_by(remote_worker(*flags))))
+    workers = flags if where == "local" else served_by(remote_worker(*flags))
+    # A quick machine would reach the usual limit within the second.
+    server = serve(repository, *workers, "--max-loop-trips", 2**62)
     with ThreadPoolExecutor(1) as pool:
         endless = pool.submit(server.infer, "m", x=np.int64([2**62]))
         wait_for(lambda: server.metrics()[PENDING] == 1)

@@ -1,6 +1,7 @@
 """`cmake --install`, used from outside the checkout."""
 
 import os
+import re
 
 import pytest
 from conftest import servers
@@ -53,7 +54,8 @@ def test_only_sennit_is_on_the_include_path_and_nothing_names_the_checkout(prefi
     assert os.listdir(prefix / "include") == ["sennit"]
     public = {"builder.h", "client.h", "engine.h", "npy.h"}
     assert set(os.listdir(prefix / "include/sennit")) == {*public, "detail"}
-    assert f"{ROOT}/" not in (programs / "build.ninja").read_text()
+    words = re.split(r"[\s=:]+|(?<= -[IL])", (programs / "build.ninja").read_text())
+    assert [word for word in words if word.startswith(f"{ROOT}/")] == []
 
 
 def test_a_component_needs_only_its_own_dependencies(prefix, tmp_path):

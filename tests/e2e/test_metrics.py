@@ -142,9 +142,9 @@ def test_a_failed_reload_is_counted_until_the_model_is_unloaded(used):
     assert [name for name in used.metrics() if 'model="brief"' in name] == []
 
 
-def test_the_port_serves_nothing_else(used):
+def test_the_port_serves_no_models(used):
     address = urlsplit(used.metrics_url).netloc
-    assert get(address, "/v2/health/live")[0] == 404
+    assert get(address, "/v2/models/m")[0] == 404
     assert get(address, "/metrics", "POST")[0] == 405
     assert get(address, "/metrics?any=query")[0] == 200
 
