@@ -25,7 +25,7 @@ set_source_files_properties(${microkernels} PROPERTIES
   COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>")
 
 # The compiler vectorises their marked loops, and those with a choice only if no float traps.
-file(GLOB glue_microkernels cpu/*/glue.cc cpu/*/vision*.cc)
+file(GLOB glue_microkernels cpu/*/glue.cc cpu/*/vision.cc)
 set_source_files_properties(${glue_microkernels} PROPERTIES
   SKIP_UNITY_BUILD_INCLUSION ON
   COMPILE_OPTIONS "-fopenmp-simd;-fno-trapping-math;$<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>")

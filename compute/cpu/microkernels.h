@@ -126,7 +126,7 @@ struct Microkernels {
 
   const IntegerMicrokernels* integer;
 
-  VisionMicrokernels vision;
+  const VisionMicrokernels* vision;
 
   // Null where the processor has no 16-bit float arithmetic.
   const HalfMicrokernels* half;

@@ -13,14 +13,7 @@ extern const WinogradMicrokernels kWinogradMicrokernels;
 extern const SequenceMicrokernels kSequenceMicrokernels;
 extern const GlueMicrokernels kGlueMicrokernels;
 extern const DirectMicrokernels kDirectMicrokernels;
-extern const ColourMicrokernels kColourMicrokernels;
-extern const EdgeMicrokernels kEdgeMicrokernels;
-extern const FeatureMicrokernels kFeatureMicrokernels;
-extern const FilterMicrokernels kFilterMicrokernels;
-extern const PixelMicrokernels kPixelMicrokernels;
-extern const ScalingMicrokernels kScalingMicrokernels;
-extern const StatisticsMicrokernels kStatisticsMicrokernels;
-extern const WarpMicrokernels kWarpMicrokernels;
+extern const VisionMicrokernels kVisionMicrokernels;
 
 // `Tiles` is described in gemm.h.
 template <typename Tiles>
@@ -40,14 +33,7 @@ consteval Microkernels MakeMicrokernels(std::string_view name) {
           .winograd = &kWinogradMicrokernels,
           .sequence = &kSequenceMicrokernels,
           .glue = &kGlueMicrokernels,
-          .vision = {.colour = &kColourMicrokernels,
-                     .edge = &kEdgeMicrokernels,
-                     .feature = &kFeatureMicrokernels,
-                     .filter = &kFilterMicrokernels,
-                     .pixel = &kPixelMicrokernels,
-                     .scaling = &kScalingMicrokernels,
-                     .statistics = &kStatisticsMicrokernels,
-                     .warp = &kWarpMicrokernels}};
+          .vision = &kVisionMicrokernels};
 }
 
 }  // namespace sennit::cpu::HWY_NAMESPACE

@@ -42,7 +42,7 @@ void ForPixelBlocks(ThreadPool& pool, size_t lines, size_t length, const auto& b
 class ColourKernel : public IsaKernel {
  protected:
   ColourKernel(const Microkernels& isa, std::string_view method, const KernelRequest& request)
-      : IsaKernel(isa, method), steps_(*isa.vision.colour), shape_(request.shape(0)) {}
+      : IsaKernel(isa, method), steps_(*isa.vision->colour), shape_(request.shape(0)) {}
 
   size_t pixel_count() const { return shape_.images * shape_.height * shape_.width; }
 

@@ -43,7 +43,7 @@ class DecodeKernel final : public IsaKernel {
  private:
   absl::Status DecodeInto(std::string_view file, uint8_t* output) const {
     SENNIT_ASSIGN_OR_RETURN(const Tensor pixels, image::Decode(file, max_pixels_));
-    const Scaler scaler(*isa_.vision.scaling, framing_, vision::ImageShape(pixels.shape()));
+    const Scaler scaler(*isa_.vision->scaling, framing_, vision::ImageShape(pixels.shape()));
     const auto bytes = static_cast<int64_t>(scaler.halfway_bytes() + scaler.work_bytes());
     SENNIT_ASSIGN_OR_RETURN(const Tensor scratch, Tensor::Allocate(DataType::kUint8, {bytes}));
     uint8_t* halfway = scratch.elements<uint8_t>().data();

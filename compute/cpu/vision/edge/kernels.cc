@@ -17,8 +17,8 @@ class SlopeFiltersKernel : public IsaKernel {
       : IsaKernel(isa, method),
         shape_(request.shape(0)),
         border_(border),
-        along_x_(RowFilterSpec::Sum(*isa.vision.filter, taps.smooth, taps.slope, type)),
-        along_y_(RowFilterSpec::Sum(*isa.vision.filter, taps.slope, taps.smooth, type)) {
+        along_x_(RowFilterSpec::Sum(*isa.vision->filter, taps.smooth, taps.slope, type)),
+        along_y_(RowFilterSpec::Sum(*isa.vision->filter, taps.slope, taps.smooth, type)) {
     traits_.thread_scratch_bytes = filter_bytes();
   }
 
@@ -98,13 +98,13 @@ class GradeEdgesKernel final : public SlopeFiltersKernel {
       if (y >= 0 && y < shape_.height) {
         along_x.Run(input, y, dx);
         along_y.Run(input, y, dy);
-        isa_.vision.edge->measure_slopes(
+        isa_.vision->edge->measure_slopes(
             {dx, dy, width, static_cast<size_t>(shape_.channels), op_.squared}, slopes(y));
       } else {
         std::fill_n(slopes(y), width, 0);
       }
       if (y <= top) continue;
-      isa_.vision.edge->grade_slopes(
+      isa_.vision->edge->grade_slopes(
           {slopes(y - 2), slopes(y - 1), slopes(y), width, op_.low, op_.high},
           grades + ((y - 1) * width));
     }
@@ -155,7 +155,7 @@ class TraceEdgesKernel final : public IsaKernel {
       Follow(map, seed++ - map, stack);
     }
     for (int64_t y = 0; y < shape_.height; ++y) {
-      isa_.vision.edge->draw_edges(row(y), shape_.width, edges + (y * shape_.width));
+      isa_.vision->edge->draw_edges(row(y), shape_.width, edges + (y * shape_.width));
     }
   }
 

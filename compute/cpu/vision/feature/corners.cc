@@ -16,8 +16,8 @@ class FastScores final : public IsaKernel {
         uint8_t* scores = args.output<uint8_t>() + (row * width);
         std::fill_n(scores, width, 0);
         if (row % height < 3 || (row % height) + 3 >= height || width <= 6) continue;
-        isa_.vision.feature->fast_scores(args.input<uint8_t>(0) + (row * width) + 3, width,
-                                         width - 6, op_.threshold, scores + 3);
+        isa_.vision->feature->fast_scores(args.input<uint8_t>(0) + (row * width) + 3, width,
+                                          width - 6, op_.threshold, scores + 3);
       }
     });
     return absl::OkStatus();
@@ -54,9 +54,9 @@ class HarrisScores final : public IsaKernel {
         }
         AddRow(image, top + op_.block_size - 1, 1, sums);
         ReflectEnds(sums);
-        isa_.vision.feature->harris_scores(sums, pitch_, shape_.width, op_.block_size, op_.k,
-                                           op_.scale(),
-                                           args.output<float>() + (row * shape_.width));
+        isa_.vision->feature->harris_scores(sums, pitch_, shape_.width, op_.block_size, op_.k,
+                                            op_.scale(),
+                                            args.output<float>() + (row * shape_.width));
       }
     };
     ParallelBands(args.pool, shape_.images * shape_.height, 2 * op_.block_size, band);
@@ -69,8 +69,8 @@ class HarrisScores final : public IsaKernel {
     const auto row = [&](int64_t down) {
       return image + (vision::kFeatureBorder.Source(centre + down, shape_.height) * shape_.width);
     };
-    isa_.vision.feature->add_moments({row(-1), row(0), row(1)}, shape_.width, sign,
-                                     sums + (op_.block_size / 2), pitch_);
+    isa_.vision->feature->add_moments({row(-1), row(0), row(1)}, shape_.width, sign,
+                                      sums + (op_.block_size / 2), pitch_);
   }
 
   void ReflectEnds(int32_t* sums) const {
@@ -99,7 +99,7 @@ class SelectCorners final : public IsaKernel {
   }
 
   absl::Status Run(const KernelArgs& args) const override {
-    const FeatureMicrokernels& loops = *isa_.vision.feature;
+    const FeatureMicrokernels& loops = *isa_.vision->feature;
     const int64_t size = shape_.image_elements();
     for (int64_t image = 0; image < shape_.images; ++image) {
       if (const auto* fast = node_.as<vision::FastCorners>()) {

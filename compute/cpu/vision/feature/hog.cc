@@ -72,7 +72,7 @@ class HogWindows final : public IsaKernel {
       auto* blend = args.thread_scratch<uint16_t>(thread);
       for (size_t y = rows.begin; y < rows.end; ++y) {
         const uint8_t* upper = from + (taps.rows[y].first * stride);
-        isa_.vision.feature->blend_rows(upper, upper + stride, stride, taps.rows[y].weight, blend);
+        isa_.vision->feature->blend_rows(upper, upper + stride, stride, taps.rows[y].weight, blend);
         for (int64_t channel = 0; channel < channels; ++channel) {
           ShrinkAcross(taps.columns, blend + channel, channels,
                        to + (y * taps.columns.size() * channels) + channel);
@@ -93,7 +93,7 @@ class HogWindows final : public IsaKernel {
   // One row of the grid. `scratch` holds the planes of three rows, and then the columns.
   void ComputeBlocks(const vision::HogLevel& level, const uint8_t* pixels, int64_t row,
                      float* scratch, float* grid) const {
-    const FeatureMicrokernels& loops = *isa_.vision.feature;
+    const FeatureMicrokernels& loops = *isa_.vision->feature;
     const int64_t step = op_.grid_step();
     const size_t row_floats = shape_.channels * pitch_;
     const HogColumns columns = Columns(scratch + (3 * row_floats));
@@ -145,7 +145,7 @@ class HogWindows final : public IsaKernel {
         float score = weight_count_ > length ? weights[length] : 0;
         for (int64_t s = 0; s < strips; ++s) {
           score +=
-              isa_.vision.feature->dot(blocks + (s * strip_stride), weights + (s * strip), strip);
+              isa_.vision->feature->dot(blocks + (s * strip_stride), weights + (s * strip), strip);
         }
         args.output<float>()[window] = score;
       }

@@ -126,7 +126,7 @@ class TrackPoints final : public IsaKernel {
 
   absl::Status Run(const KernelArgs& args) const override {
     ParallelBands(args.pool, pyramid_[0].images * points_, 4, [&](Range points, int thread) {
-      PatchWindow window(*isa_.vision.feature, args, op_.size, pyramid_,
+      PatchWindow window(*isa_.vision->feature, args, op_.size, pyramid_,
                          args.thread_scratch<float>(thread));
       for (size_t i = points.begin; i < points.end; ++i) {
         window.set_image(static_cast<int64_t>(i) / points_);

@@ -86,7 +86,7 @@ class PyramidLevelsKernel final : public IsaKernel {
  public:
   PyramidLevelsKernel(const KernelRequest& request, const Microkernels& isa, vision::Border border)
       : IsaKernel(isa, "pyramid"),
-        spec_(RowFilterSpec::Blur(*isa.vision.filter, vision::GaussianPyramid::kTaps)),
+        spec_(RowFilterSpec::Blur(*isa.vision->filter, vision::GaussianPyramid::kTaps)),
         border_(border) {
     shapes_.emplace_back(request.shape(0));
     for (const TensorInfo& level : request.outputs) shapes_.emplace_back(*level.shape());
@@ -111,7 +111,7 @@ class PyramidLevelsKernel final : public IsaKernel {
       auto* blurred = reinterpret_cast<uint8_t*>(scratch + filter_bytes_);
       for (size_t y = rows.begin; y < rows.end; ++y) {
         filter.Run(input + (image * from.image_elements()), static_cast<int64_t>(2 * y), blurred);
-        isa_.vision.filter->keep_even_pixels(
+        isa_.vision->filter->keep_even_pixels(
             blurred, to.width, to.channels,
             output + (image * to.image_elements()) + (y * to.row_elements()));
       }
@@ -128,7 +128,7 @@ class PyramidLevelsKernel final : public IsaKernel {
 MaybeKernel CreateRankFilter(const KernelRequest& request, const Microkernels& isa,
                              const vision::RankFilter& op) {
   using enum vision::RankFilter::Function;
-  const FilterMicrokernels& kernels = *isa.vision.filter;
+  const FilterMicrokernels& kernels = *isa.vision->filter;
   CombineRows* const extreme = op.function == kMinimum ? kernels.minimum : kernels.maximum;
   const bool masked = request.has(vision::RankFilter::kMask);
   if (!masked && op.function != kMedian) {
@@ -151,7 +151,7 @@ MaybeKernel CreateConvolveImage(const KernelRequest& request, const Microkernels
   const bool separable = op.kind == vision::Convolve::Kind::kSeparable;
   const int64_t height = request.shape(vision::Convolve::kCoefficients)[0];
   RowFilterSpec spec = RowFilterSpec::FloatSum(
-      *isa.vision.filter, UnitTaps(separable ? height : 1),
+      *isa.vision->filter, UnitTaps(separable ? height : 1),
       UnitTaps(ElementCount(request.shape(request.inputs.size() - 1))), op.type);
   spec.window_height = separable ? 1 : height;
   return std::make_unique<ConvolveImageKernel>(request, isa, "convolve", op.border, spec);
@@ -163,7 +163,7 @@ MaybeKernel CreateFilterKernel(const KernelRequest& request, const Microkernels&
   const Node& node = request.node;
   if (const auto* op = node.as<vision::Blur>()) {
     return std::make_unique<FilterKernel>(request, isa, "blur", op->border,
-                                          RowFilterSpec::Blur(*isa.vision.filter, op->taps));
+                                          RowFilterSpec::Blur(*isa.vision->filter, op->taps));
   }
   if (const auto* op = node.as<vision::GaussianPyramid>()) {
     return std::make_unique<PyramidLevelsKernel>(request, isa, op->border);

@@ -12,7 +12,7 @@ class TileKernel : public IsaKernel {
   TileKernel(const KernelRequest& request, const Microkernels& isa, std::string_view method)
       : IsaKernel(isa, method),
         op_(*request.node.as<Op>()),
-        loops_(*isa.vision.pixel),
+        loops_(*isa.vision->pixel),
         shape_(request.shape(0)) {
     if (request.type(0) == DataType::kUint8 && request.shape(0) == request.output_shape()) {
       traits_.in_place_inputs = {0};

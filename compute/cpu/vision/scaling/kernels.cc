@@ -12,7 +12,7 @@ class ScaleKernel final : public IsaKernel {
       : IsaKernel(isa, "scale"),
         source_(request.shape(0)),
         output_(request.output_shape()),
-        scaler_(*isa.vision.scaling, framing, source_) {
+        scaler_(*isa.vision->scaling, framing, source_) {
     traits_.scratch_bytes = scaler_.halfway_bytes();
     traits_.thread_scratch_bytes = scaler_.work_bytes();
   }
@@ -55,8 +55,8 @@ class HalveKernel final : public IsaKernel {
     const size_t width = output_.width;
     ParallelRanges(args.pool, output_.images * output_.height, width, [&](Range rows) {
       for (size_t row = rows.begin; row < rows.end; ++row) {
-        isa_.vision.scaling->halve(args.input<uint8_t>(0) + 4 * row * width, width,
-                                   args.output<uint8_t>() + row * width);
+        isa_.vision->scaling->halve(args.input<uint8_t>(0) + 4 * row * width, width,
+                                    args.output<uint8_t>() + row * width);
       }
     });
     return absl::OkStatus();

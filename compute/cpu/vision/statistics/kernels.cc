@@ -15,7 +15,7 @@ class StatisticKernel : public IsaKernel {
  protected:
   StatisticKernel(const KernelRequest& request, const Microkernels& isa, std::string_view method)
       : IsaKernel(isa, method),
-        loops_(*isa.vision.statistics),
+        loops_(*isa.vision->statistics),
         shape_(request.shape(0)),
         pixels_(shape_.height * shape_.width),
         most_parts_(std::clamp<size_t>(pixels_ / kLeastPartPixels, 1,
@@ -71,7 +71,7 @@ class SummaryKernel : public StatisticKernel {
   void ForEachTilePlane(const uint8_t* image, Range pixels, const auto& visit) const {
     for (size_t first = pixels.begin; first < pixels.end; first += kTilePixels) {
       const Range tile{first, std::min(first + kTilePixels, pixels.end)};
-      ForEachPlane(*isa_.vision.pixel, image, shape_.channels, tile,
+      ForEachPlane(*isa_.vision->pixel, image, shape_.channels, tile,
                    [&](size_t channel, const uint8_t* plane) { visit(channel, plane, tile); });
     }
   }
@@ -146,7 +146,7 @@ class EqualiseKernel final : public CountingKernel {
       next = std::ranges::copy(vision::Equalise::Table(counts), next).out;
     }
     ParallelTiles(args.pool, shape_, [&](size_t image, Range tile) {
-      LookUpPlanes(*isa_.vision.pixel, tables + (image * shape_.channels * vision::kByteLevels),
+      LookUpPlanes(*isa_.vision->pixel, tables + (image * shape_.channels * vision::kByteLevels),
                    args.input<uint8_t>(0), shape_.channels, tile, args.output<uint8_t>());
     });
     return absl::OkStatus();

@@ -13,7 +13,7 @@ class WarpKernel final : public IsaKernel {
         input_(request.shape(0)),
         output_(request.output_shape()),
         transform_stride_(op.TransformStride(request.shape(1))),
-        sample_(isa.vision.warp->find_sampler(op.bilinear, input_.channels)) {}
+        sample_(isa.vision->warp->find_sampler(op.bilinear, input_.channels)) {}
 
   absl::Status Run(const KernelArgs& args) const override {
     const size_t height = output_.height;
@@ -39,10 +39,11 @@ class WarpKernel final : public IsaKernel {
       const size_t count = std::min(WarpPositions::kPixels, width - column);
       const size_t first = (row * width) + column;
       if (op_.kind == kRemap) {
-        isa_.vision.warp->read_map(transform + (2 * first), count, positions);
+        isa_.vision->warp->read_map(transform + (2 * first), count, positions);
         PrefetchMap(transform, first + count);
       } else {
-        isa_.vision.warp->apply_matrix(transform, op_.kind == kPerspective, row, column, positions);
+        isa_.vision->warp->apply_matrix(transform, op_.kind == kPerspective, row, column,
+                                        positions);
       }
       sample_(source, positions, count, output + (first * output_.channels));
     }

@@ -1,8 +1,0 @@
-#define HWY_BASELINE_TARGETS HWY_AVX3
-#include "compute/cpu/simd/vision/filter.h"
-
-namespace sennit::cpu::HWY_NAMESPACE {
-
-extern constinit const FilterMicrokernels kFilterMicrokernels = filter::MakeTable();
-
-}  // namespace sennit::cpu::HWY_NAMESPACE
