@@ -19,13 +19,6 @@ std::optional<T> AttributeReader::Find(std::string_view name) {
   if (found == attributes_.end()) return std::nullopt;
   read_.emplace_back(name);
   if (const T* value = std::get_if<T>(&found->second)) return *value;
-  // Python's `sigma=2` makes an integer attribute.
-  if constexpr (std::is_same_v<T, float>) {
-    if (const auto* whole = std::get_if<int64_t>(&found->second)) return static_cast<float>(*whole);
-  } else if constexpr (std::is_same_v<T, Floats>) {
-    if (const auto* whole = std::get_if<Ints>(&found->second))
-      return Floats(whole->begin(), whole->end());
-  }
   Fail(Invalid("attribute '%s' must be %s, got %s", name, kAttributeKinds[Attribute(T{}).index()],
                kAttributeKinds[found->second.index()]));
   return std::nullopt;

@@ -18,7 +18,8 @@ Generated from the registry: `build/bin/list_operators NODE_TESTS > docs/operato
 The types are those of an operator's data inputs. "Floats" are FP32, FP64, FP16 and BF16, and
 "integers" are the signed and unsigned ones of 8 to 64 bits. `sennit run --profile` shows which nodes
 the `cpu` backend has kernels of its own for; it runs the rest on `reference`'s code. The `ai.sennit`
-operators are what [passes](models.md#passes) produce.
+operators are what [passes](models.md#passes) produce. Those of `ai.sennit.vision` have
+[pages of their own](vision.md), and run on a device but for their serial steps.
 
 The last column says whether [an OpenCL device](opencl.md#what-runs-where) takes the operator in all of
 ONNX's node tests, in some or in none. "Some" usually leaves out FP64, 3-D windows or a rare option.

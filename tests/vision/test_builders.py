@@ -24,9 +24,10 @@ def built(layers):
     return model
 
 
-def test_the_builder_knows_what_every_operator_gives(engine):
+def test_the_builder_knows_what_every_operator_gives(engine, tmp_path):
+    Image.fromarray(noise(270, 480, 3)[0]).save(tmp_path / "frame.png")
     covered = {"DecodeImage"}
-    for case in all_cases(Frames(ROOT / "examples/lenet/samples/sneaker.png")):
+    for case in all_cases(Frames(tmp_path / "frame.png")):
         model, feeds = model_of(case.operator, case.operands, case.outputs, **case.attributes)
         rows = [x.array if isinstance(x, Constant) else x for x in case.operands]
         values = [Value("", x.shape[1:] if x.shape[0] == 1 else x.shape) for x in rows]

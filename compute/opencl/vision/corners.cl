@@ -16,8 +16,12 @@ kernel void fast_scores(global uchar* POINTER(scores), global const uchar* POINT
     int circle[16];
 #pragma unroll
     for (int i = 0; i < 16; ++i) {
-      circle[i] = pixels[at + kCircle[i] * width + kCircle[(i + 4) % 16]] - pixels[at];
+      circle[i] = pixels[at + kCircle[i] * width + kCircle[(i + 4) % 16]];
     }
+    // The levels that a whole arc is above, and below. The centre is subtracted last, since
+    // NVIDIA's compiler gives wrong results for a negated operand among these `max` calls.
+    int above = 0;
+    int below = 255;
 #pragma unroll
     for (int start = 0; start < 16; ++start) {
       int darkest = circle[start];
@@ -27,8 +31,10 @@ kernel void fast_scores(global uchar* POINTER(scores), global const uchar* POINT
         darkest = min(darkest, circle[(start + i) % 16]);
         brightest = max(brightest, circle[(start + i) % 16]);
       }
-      contrast = max(contrast, max(darkest, -brightest));
+      above = max(above, darkest);
+      below = min(below, brightest);
     }
+    contrast = max(above - pixels[at], pixels[at] - below);
   }
   scores[at] = contrast > threshold ? contrast - 1 : 0;
 }

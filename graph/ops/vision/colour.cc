@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "graph/ops/vision/families.h"
+#include "graph/ops/vision/float_attributes.h"
 
 namespace sennit::vision {
 namespace {
@@ -25,7 +26,7 @@ DataType ReadDepth(AttributeReader& attributes) {
 Floats ReadChannelValues(AttributeReader& attributes, std::string_view name, float fallback,
                          float least) {
   constexpr float kMost = 1e6F;
-  Floats values = attributes.Get<Floats>(name, {fallback});
+  Floats values = ReadFloats(attributes, name, fallback);
   if (values.empty() || std::ssize(values) > kMaxChannels) {
     attributes.Fail(
         Invalid("expected '%s' to have 1 to %d values, got %d", name, kMaxChannels, values.size()));
@@ -116,7 +117,7 @@ absl::Status CombineChannels::InferShapes(ShapeContext& context) const {
 
 ConvertDepth::ConvertDepth(AttributeReader& attributes)
     : type(ReadDepth(attributes)),
-      rescaling{attributes.Get<float>("scale", 1), attributes.Get<float>("offset", 0)} {
+      rescaling{ReadFloat(attributes, "scale", 1), ReadFloat(attributes, "offset", 0)} {
   if (!std::isfinite(rescaling.scale) || !std::isfinite(rescaling.offset)) {
     attributes.Fail(Invalid("expected a finite 'scale' and 'offset', got %g and %g",
                             rescaling.scale, rescaling.offset));

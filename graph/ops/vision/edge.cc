@@ -1,6 +1,7 @@
 #include "graph/ops/vision/edge.h"
 
 #include "graph/ops/vision/families.h"
+#include "graph/ops/vision/float_attributes.h"
 
 namespace sennit::vision {
 namespace {
@@ -46,8 +47,8 @@ Canny::Canny(Result result, AttributeReader& attributes)
       border(Border::Read(attributes)),
       taps(ReadSobel(attributes)),
       squared(attributes.Choice<bool>("norm", {{"l1", false}, {"l2", true}})) {
-  const auto least = attributes.Require<float>("low");
-  const auto most = attributes.Require<float>("high");
+  const auto least = ReadFloat(attributes, "low");
+  const auto most = ReadFloat(attributes, "high");
   const bool ordered = least >= 0 && least <= most;  // Not if either is a NaN.
   if (!ordered) {
     attributes.Fail(Invalid("expected 0 <= 'low' <= 'high', got %g and %g", least, most));

@@ -2,6 +2,7 @@
 
 #include "graph/ops/axes.h"
 #include "graph/ops/vision/families.h"
+#include "graph/ops/vision/float_attributes.h"
 #include "graph/ops/vision/hog.h"
 
 namespace sennit::vision {
@@ -31,7 +32,7 @@ void AddDetector(ops::Schemas& schemas, const DetectorNames& names,
 
 float ReadBoundedFloat(AttributeReader& attributes, std::string_view name, float least, float most,
                        float fallback) {
-  const auto value = attributes.Get<float>(name, fallback);
+  const auto value = ReadFloat(attributes, name, fallback);
   if (value >= least && value <= most) return value;
   attributes.Fail(Invalid("expected '%s' from %g to %g, got %g", name, least, most, value));
   return fallback;

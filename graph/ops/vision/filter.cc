@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "graph/ops/vision/families.h"
+#include "graph/ops/vision/float_attributes.h"
 
 namespace sennit::vision {
 namespace {
@@ -40,7 +41,7 @@ Taps SampleGaussian(int64_t size, double sigma) {
 }
 
 Taps ReadGaussian(AttributeReader& attributes, int64_t size) {
-  const auto sigma = attributes.Get<float>("sigma");
+  const auto sigma = ReadFloat(attributes, "sigma", 0);
   if (!std::isfinite(sigma) || sigma < 0) {
     attributes.Fail(Invalid("expected a finite 'sigma' of 0 or more, got %g", sigma));
     return {};

@@ -1,6 +1,7 @@
 #include "graph/ops/vision/pixel.h"
 
 #include "graph/ops/vision/families.h"
+#include "graph/ops/vision/float_attributes.h"
 
 namespace sennit::vision {
 namespace {
@@ -28,7 +29,7 @@ absl::Status CheckLevelRanges(const Ints& lower, const Ints& upper) {
 PixelArithmetic::PixelArithmetic(Function function, AttributeReader& attributes)
     : function(function) {
   if (function != Function::kMultiply) return;
-  scale = attributes.Get<float>("scale", 1);
+  scale = ReadFloat(attributes, "scale", 1);
   if (scale >= 0 && scale <= UINT8_MAX) return;
   attributes.Fail(Invalid("expected 'scale' from 0 to 255, got %g", scale));
 }
