@@ -168,6 +168,7 @@ def test_one_pyramid_takes_any_shape(engine, backend):
         ("Median", [], {"size": 33}, "'size' from 1 to 31"),
         ("Erode", [], {"size": -1}, "'size' from 1 to 31"),
         ("Dilate", [], {"border": "wrap"}, "wrap"),
+        ("Erode", [], {"border_value": 255}, "needs a 'border' of 'constant'"),
         ("Box", [], {"sigma": 1.0}, "sigma"),
         ("Gaussian", [], {"sigma": -1.0}, "finite 'sigma'"),
         ("Gaussian", [], {"sigma": np.nan}, "finite 'sigma'"),

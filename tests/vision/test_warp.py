@@ -61,9 +61,14 @@ def is_almost_halfway(matrices, size):
     return (abs(positions % 1 - 0.5) < 2e-4).any(axis=0)
 
 
+def attributes_for(interpolation, border):
+    value = {"border_value": 77} if border == "constant" else {}
+    return {"interpolation": interpolation, "border": border} | value
+
+
 def check(engine, operator, images, size, interpolation, border):
     transforms = transforms_for(operator, images, size)
-    attributes = {"interpolation": interpolation, "border": border, "border_value": 77}
+    attributes = attributes_for(interpolation, border)
     if operator != "Remap":
         attributes |= {"height": size[0], "width": size[1]}
     actual = run_everywhere(engine, operator, images, transforms, **attributes)
@@ -116,7 +121,7 @@ def test_the_matrix_maps_output_to_input(engine):
 def test_positions_that_are_not_finite(engine, interpolation, border):
     images = noise(5, 6, 3)
     wild = np.float32([np.nan, np.inf, -np.inf, 3e38, -1e10, 500000.25])
-    attributes = {"interpolation": interpolation, "border": border, "border_value": 77}
+    attributes = attributes_for(interpolation, border)
     for operator, transform in [
         ("Remap", np.stack(np.meshgrid(wild, wild), axis=2)),
         ("WarpAffine", wild.reshape(2, 3)),

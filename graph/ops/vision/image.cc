@@ -36,10 +36,13 @@ int64_t ReadInt(AttributeReader& attributes, std::string_view name, int64_t leas
 }
 
 Border Border::Read(AttributeReader& attributes) {
-  return {attributes.Choice<Mode>("border", {{"replicate", Mode::kReplicate},
+  const auto mode = attributes.Choice<Mode>("border", {{"replicate", Mode::kReplicate},
                                              {"constant", Mode::kConstant},
-                                             {"reflect", Mode::kReflect}}),
-          static_cast<uint8_t>(ReadInt(attributes, "border_value", 0, UINT8_MAX, 0))};
+                                             {"reflect", Mode::kReflect}});
+  if (mode != Mode::kConstant && attributes.Find<int64_t>("border_value")) {
+    attributes.Fail(Invalid("'border_value' needs a 'border' of 'constant'"));
+  }
+  return {mode, static_cast<uint8_t>(ReadInt(attributes, "border_value", 0, UINT8_MAX, 0))};
 }
 
 }  // namespace sennit::vision
