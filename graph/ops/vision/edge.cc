@@ -1,5 +1,6 @@
 #include "graph/ops/vision/edge.h"
 
+#include "graph/ops/axes.h"
 #include "graph/ops/vision/families.h"
 #include "graph/ops/vision/float_attributes.h"
 
@@ -18,7 +19,7 @@ bool ExceedsInt16(const GradientTaps& taps) { return taps.slope.size() == 7; }
 
 double GradientFlops(const GradientTaps& taps, const ShapeContext& context) {
   return 4 * static_cast<double>(taps.slope.size() + taps.smooth.size()) *
-         static_cast<double>(Product(context.dims(0)).number());
+         ops::Volume(context.dims(0));
 }
 
 }  // namespace

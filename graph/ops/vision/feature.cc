@@ -30,14 +30,6 @@ void AddDetector(ops::Schemas& schemas, const DetectorNames& names,
 
 }  // namespace
 
-float ReadBoundedFloat(AttributeReader& attributes, std::string_view name, float least, float most,
-                       float fallback) {
-  const auto value = ReadFloat(attributes, name, fallback);
-  if (value >= least && value <= most) return value;
-  attributes.Fail(Invalid("expected '%s' from %g to %g, got %g", name, least, most, value));
-  return fallback;
-}
-
 Corners::Corners(DetectorStage stage, AttributeReader& attributes)
     : stage(stage), max_corners(ReadInt(attributes, "max_corners", 1, kMaxCorners, 1000)) {}
 

@@ -90,8 +90,4 @@ struct OpticalFlow final : ImageOperator {
   float min_eigenvalue;
 };
 
-// An attribute within bounds, and so not a NaN.
-float ReadBoundedFloat(AttributeReader& attributes, std::string_view name, float least, float most,
-                       float fallback);
-
 }  // namespace sennit::vision

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "graph/ops/axes.h"
 #include "graph/ops/vision/families.h"
 #include "graph/ops/vision/float_attributes.h"
 
@@ -73,10 +74,6 @@ absl::Status KeepImageShape(ShapeContext& context) {
   return absl::OkStatus();
 }
 
-double InputElements(const ShapeContext& context, size_t input) {
-  return static_cast<double>(Product(context.dims(input)).number());
-}
-
 }  // namespace
 
 int32_t BlurDivisor(std::span<const float> taps) {
@@ -92,7 +89,7 @@ Blur::Blur(Kind kind, AttributeReader& attributes) : border(Border::Read(attribu
 absl::Status Blur::InferShapes(ShapeContext& context) const { return KeepImageShape(context); }
 
 double Blur::Flops(const ShapeContext& context) const {
-  return 4 * static_cast<double>(taps.size()) * InputElements(context, 0);
+  return 4 * static_cast<double>(taps.size()) * ops::Volume(context.dims(0));
 }
 
 absl::Status GaussianPyramid::InferShapes(ShapeContext& context) const {
@@ -130,9 +127,9 @@ absl::Status RankFilter::InferShapes(ShapeContext& context) const {
 double RankFilter::Flops(const ShapeContext& context) const {
   // A median takes a pass over the window for each bit. A square's extremes are separable.
   const bool median = function == Function::kMedian;
-  const double window = context.has(kMask) ? InputElements(context, kMask)
+  const double window = context.has(kMask) ? ops::Volume(context.dims(kMask))
                                            : static_cast<double>(size * (median ? size : 2));
-  return (median ? 8 : 1) * window * InputElements(context, kImage);
+  return (median ? 8 : 1) * window * ops::Volume(context.dims(kImage));
 }
 
 Convolve::Convolve(Kind kind, AttributeReader& attributes)
@@ -150,8 +147,9 @@ absl::Status Convolve::InferShapes(ShapeContext& context) const {
 }
 
 double Convolve::Flops(const ShapeContext& context) const {
-  const double across = kind == Kind::kSeparable ? InputElements(context, kHorizontal) : 0;
-  return 2 * (InputElements(context, kCoefficients) + across) * InputElements(context, kImage);
+  const double across = kind == Kind::kSeparable ? ops::Volume(context.dims(kHorizontal)) : 0;
+  return 2 * (ops::Volume(context.dims(kCoefficients)) + across) *
+         ops::Volume(context.dims(kImage));
 }
 
 void AddFilterSchemas(ops::Schemas& schemas) {

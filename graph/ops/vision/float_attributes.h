@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "graph/core/attributes.h"
+#include "graph/core/status.h"
 
 namespace sennit::vision {
 
@@ -16,6 +17,15 @@ inline float ReadFloat(AttributeReader& attributes, std::string_view name,
     return static_cast<float>(attributes.Get<int64_t>(name));
   }
   return fallback ? attributes.Get<float>(name, *fallback) : attributes.Require<float>(name);
+}
+
+// Within bounds, and so not a NaN.
+inline float ReadBoundedFloat(AttributeReader& attributes, std::string_view name, float least, float most,
+                       float fallback) {
+  const auto value = ReadFloat(attributes, name, fallback);
+  if (value >= least && value <= most) return value;
+  attributes.Fail(Invalid("expected '%s' from %g to %g, got %g", name, least, most, value));
+  return fallback;
 }
 
 inline Floats ReadFloats(AttributeReader& attributes, std::string_view name, float fallback) {

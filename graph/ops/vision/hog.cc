@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "graph/ops/axes.h"
+#include "graph/ops/vision/float_attributes.h"
 
 namespace sennit::vision {
 namespace {

@@ -29,9 +29,7 @@ absl::Status CheckLevelRanges(const Ints& lower, const Ints& upper) {
 PixelArithmetic::PixelArithmetic(Function function, AttributeReader& attributes)
     : function(function) {
   if (function != Function::kMultiply) return;
-  scale = ReadFloat(attributes, "scale", 1);
-  if (scale >= 0 && scale <= UINT8_MAX) return;
-  attributes.Fail(Invalid("expected 'scale' from 0 to 255, got %g", scale));
+  scale = ReadBoundedFloat(attributes, "scale", 0, UINT8_MAX, 1);
 }
 
 absl::Status PixelArithmetic::InferShapes(ShapeContext& context) const {

@@ -3,12 +3,13 @@
 #include <cmath>
 #include <numeric>
 
+#include "graph/ops/axes.h"
 #include "graph/ops/vision/families.h"
 
 namespace sennit::vision {
 
 double Statistic::Flops(const ShapeContext& context) const {
-  return 2 * static_cast<double>(Product(context.dims(0)).number());
+  return 2 * ops::Volume(context.dims(0));
 }
 
 Histogram::Histogram(AttributeReader& attributes)
