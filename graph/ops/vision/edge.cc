@@ -86,9 +86,8 @@ absl::Status TraceEdges::InferShapes(ShapeContext& context) const {
 
 void AddEdgeSchemas(ops::Schemas& schemas) {
   using enum Gradient::Kind;
-  const auto add = [&](std::string_view name, auto create, std::vector<Operand> outputs) {
-    schemas.push_back(
-        {.name = name, .inputs = {kByteImage}, .outputs = std::move(outputs), .create = create});
+  const auto add = [&](std::string_view name, auto create, const std::vector<Operand>& outputs) {
+    schemas.push_back({.name = name, .inputs = {kByteImage}, .outputs = outputs, .create = create});
   };
   constexpr Operand kShort = Of(DataType::kInt16);
   constexpr Operand kShortOrWide = Of({DataType::kInt16, DataType::kInt32});

@@ -155,9 +155,9 @@ double Convolve::Flops(const ShapeContext& context) const {
 void AddFilterSchemas(ops::Schemas& schemas) {
   using enum RankFilter::Function;
   const auto add = [&](std::string_view name, auto create,
-                       std::vector<Operand> inputs = {kByteImage}, Operand output = kByteImage) {
-    schemas.push_back(
-        {.name = name, .inputs = std::move(inputs), .outputs = {output}, .create = create});
+                       const std::vector<Operand>& inputs = {kByteImage},
+                       Operand output = kByteImage) {
+    schemas.push_back({.name = name, .inputs = inputs, .outputs = {output}, .create = create});
   };
   constexpr Operand kWeights = Of(DataType::kFloat32);
   constexpr Operand kSums = Of({DataType::kUint8, DataType::kInt16});

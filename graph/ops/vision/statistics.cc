@@ -76,9 +76,8 @@ absl::Status MinMax::InferShapes(ShapeContext& context) const {
 
 void AddStatisticsSchemas(ops::Schemas& schemas) {
   using enum DataType;
-  const auto add = [&](std::string_view name, std::vector<Operand> outputs, auto create) {
-    schemas.push_back(
-        {.name = name, .inputs = {kByteImage}, .outputs = std::move(outputs), .create = create});
+  const auto add = [&](std::string_view name, const std::vector<Operand>& outputs, auto create) {
+    schemas.push_back({.name = name, .inputs = {kByteImage}, .outputs = outputs, .create = create});
   };
   add("ai.sennit.vision.Histogram", {Of(kInt32)}, Create<Histogram>);
   add("ai.sennit.vision.Equalise", {kByteImage}, Create<Equalise>);
