@@ -20,8 +20,8 @@ inline float ReadFloat(AttributeReader& attributes, std::string_view name,
 }
 
 // Within bounds, and so not a NaN.
-inline float ReadBoundedFloat(AttributeReader& attributes, std::string_view name, float least, float most,
-                       float fallback) {
+inline float ReadBoundedFloat(AttributeReader& attributes, std::string_view name, float least,
+                              float most, float fallback) {
   const auto value = ReadFloat(attributes, name, fallback);
   if (value >= least && value <= most) return value;
   attributes.Fail(Invalid("expected '%s' from %g to %g, got %g", name, least, most, value));

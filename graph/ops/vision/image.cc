@@ -37,8 +37,8 @@ int64_t ReadInt(AttributeReader& attributes, std::string_view name, int64_t leas
 
 Border Border::Read(AttributeReader& attributes) {
   const auto mode = attributes.Choice<Mode>("border", {{"replicate", Mode::kReplicate},
-                                             {"constant", Mode::kConstant},
-                                             {"reflect", Mode::kReflect}});
+                                                       {"constant", Mode::kConstant},
+                                                       {"reflect", Mode::kReflect}});
   if (mode != Mode::kConstant && attributes.Find<int64_t>("border_value")) {
     attributes.Fail(Invalid("'border_value' needs a 'border' of 'constant'"));
   }
