@@ -110,7 +110,7 @@ absl::StatusOr<std::unique_ptr<Connections>> Connections::Listen(const Endpoint&
   return connections;
 }
 
-void Connections::StartAccepting(Taker take) {
+void Connections::StartAccepting(const Taker& take) {
   for (const FileDescriptor& listener : listeners_) {
     acceptors_.emplace_back([this, take, number = listener.get()](const std::stop_token& stop) {
       const std::stop_callback interrupt(stop, [number] { shutdown(number, SHUT_RDWR); });

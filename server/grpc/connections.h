@@ -32,7 +32,7 @@ class Connections {
   int port() const { return port_; }
 
   // A connection past the limit is closed at once.
-  void StartAccepting(Taker take);
+  void StartAccepting(const Taker& take);
   // Closes the port. Connections stay.
   void StopAccepting();
 

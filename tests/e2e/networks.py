@@ -60,6 +60,11 @@ def unknown_operator():
     return model([node], [port("x", [4])], [port("y", [4])])
 
 
+# For a server that is to run `long_loop` until it is stopped. A quick machine reaches the usual
+# limit within a second.
+ENDLESS_LOOPS = ("--max-loop-trips", 2**62)
+
+
 def long_loop():
     """Takes as many turns of a loop as its input says."""
     step = [helper.make_node("Identity", ["go"], ["on"]), helper.make_node("Neg", ["a"], ["b"])]

@@ -67,8 +67,7 @@ def test_a_request_that_hangs_workers_fails_alone(serve, remote_worker, reposito
     networks.store(repository, "m", networks.long_loop())
     flags = ["--max-run-time", 1, "--threads", 1]
     workers = flags if where == "local" else served_by(remote_worker(*flags))
-    # A quick machine would reach the usual limit within the second.
-    server = serve(repository, *workers, "--max-loop-trips", 2**62)
+    server = serve(repository, *workers, *networks.ENDLESS_LOOPS)
     with ThreadPoolExecutor(1) as pool:
         endless = pool.submit(server.infer, "m", x=np.int64([2**62]))
         wait_for(lambda: server.metrics()[PENDING] == 1)

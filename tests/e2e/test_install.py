@@ -61,7 +61,7 @@ def test_an_outside_project_uses_the_engine_without_grpc(programs, prefix, tmp_p
 
 def test_only_sennit_is_on_the_include_path_and_nothing_names_the_checkout(prefix, programs):
     assert os.listdir(prefix / "include") == ["sennit"]
-    public = {"builder.h", "client.h", "engine.h", "npy.h"}
+    public = {"builder.h", "bytes_tensor.h", "client.h", "engine.h", "npy.h"}
     assert set(os.listdir(prefix / "include/sennit")) == {*public, "detail"}
     words = re.split(r"[\s=:]+|(?<= -[IL])", (programs / "build.ninja").read_text())
     assert [word for word in words if word.startswith(f"{ROOT}/")] == []

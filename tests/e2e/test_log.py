@@ -149,7 +149,8 @@ def test_bad_requests_and_overload_do_not_flood_the_log(serve, repository):
 
 def test_the_servers_own_failure_is_logged_under_the_id_that_the_client_is_told(serve, repository):
     networks.store(repository, "m", networks.long_loop())
-    server = serve(repository, "--log-format", "json", "--max-run-time", 1, "--workers", 1)
+    flags = ["--max-run-time", 1, "--workers", 1, *networks.ENDLESS_LOOPS]
+    server = serve(repository, "--log-format", "json", *flags)
     error = fail(server, "m", tensors(x=np.int64([2**62])))
     [line] = requests(server)
     assert (line["level"], line["status"]) == ("error", "INTERNAL")

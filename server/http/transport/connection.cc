@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_format.h"
 
+// NOLINTBEGIN(bugprone-unused-return-value): Asio also returns the error that it has stored.
 namespace sennit::server {
 namespace {
 
@@ -282,3 +283,4 @@ void Connection::Close() {
 }
 
 }  // namespace sennit::server
+// NOLINTEND(bugprone-unused-return-value)

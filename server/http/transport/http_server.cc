@@ -14,6 +14,7 @@
 #include "server/http/transport/connection.h"
 #include "server/http/transport/tls_identity.h"
 
+// NOLINTBEGIN(bugprone-unused-return-value): Asio also returns the error that it has stored.
 namespace sennit::server {
 namespace {
 
@@ -144,3 +145,4 @@ HttpServer::~HttpServer() = default;
 int HttpServer::port() const { return listener_->port(); }
 
 }  // namespace sennit::server
+// NOLINTEND(bugprone-unused-return-value)

@@ -2,6 +2,7 @@
 
 #include "graph/core/status.h"
 
+// NOLINTBEGIN(bugprone-unused-return-value): Asio also returns the error that it has stored.
 namespace sennit::server {
 namespace {
 
@@ -48,3 +49,4 @@ absl::Status TlsIdentity::Refresh() {
 }
 
 }  // namespace sennit::server
+// NOLINTEND(bugprone-unused-return-value)
