@@ -164,7 +164,8 @@ class Translator {
     SENNIT_RETURN_IF_ERROR(TranslateTls());
     SENNIT_RETURN_IF_ERROR(TranslateLog());
     TranslateCache();
-    for (const auto& [name, value] : settings_) result_.arguments.push_back(name + "=" + value);
+    for (const auto& [name, value] : settings_)
+      result_.arguments.push_back(absl::StrFormat("%s=%s", name, value));
     return std::move(result_);
   }
 

@@ -64,6 +64,10 @@ struct ScalarHandler : rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Derived> 
 
   // Why the handler stopped the parser.
   absl::Status error;
+
+ private:
+  friend Derived;
+  ScalarHandler() = default;
 };
 
 class TreeBuilder : public ScalarHandler<TreeBuilder> {
