@@ -14,7 +14,7 @@ from functools import cache, partial
 from pathlib import Path
 
 CONFIG = Path(".clang-tidy")
-GENERATED = (".pb.cc", "/opencl_sources.cc")
+GENERATED = (".pb.cc", "/opencl_sources.cc", "/page_files.cc")
 # The compile commands are GCC's.
 CLANG_FLAGS = ["-Wno-unknown-warning-option", "-Wno-ignored-optimization-argument"]
 
