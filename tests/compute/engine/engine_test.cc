@@ -53,9 +53,11 @@ TEST(Engine, TakesImageFiles) {
   const Engine engine = Engine::Load(folder.path() / "m.onnx").value();
 
   // One pixel: 10, 20, 30.
-  const std::string png = absl::HexStringToBytes(
-      "89504e470d0a1a0a0000000d4948445200000001000000010802000000907753de0000000c49444154789c63e0"
-      "129103000068003d5408a3f70000000049454e44ae426082");
+  std::string png;
+  ASSERT_TRUE(
+      absl::Base64Unescape("iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAIAAACQd1PeAAAA"
+                           "DElEQVR4nGPgEpEDAABoAD1UCKP3AAAAAElFTkSuQmCC",
+                           &png));
   const Tensor y = engine.Run({{"x", BytesTensor({png, png}).value()}}).value().output("y");
   ASSERT_THAT(y.shape(), ElementsAre(2, 3, 2, 2));
   EXPECT_NEAR(y.elements<float>().front(), 10, 1e-4);
