@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "compute/reference/families.h"
 #include "compute/reference/vision/families.h"
 #include "compute/reference/vision/window_sum.h"
 
@@ -115,9 +116,9 @@ absl::Status RunTraceEdges(const vision::TraceEdges& /*op*/, const Call& call) {
 }  // namespace
 
 void AddVisionEdge(Implementations& implementations) {
-  implementations.Add("ai.sennit.vision.Derivative", RunGradient);
-  implementations.Add("ai.sennit.vision.Sobel", RunGradient);
-  implementations.Add("ai.sennit.vision.Scharr", RunGradient);
+  AddEach(implementations,
+          {"ai.sennit.vision.Derivative", "ai.sennit.vision.Sobel", "ai.sennit.vision.Scharr"},
+          RunGradient);
   implementations.Add("ai.sennit.vision.Canny", RunCanny);
   implementations.Add(vision::kGradeEdges, RunCanny);
   implementations.Add(vision::kTraceEdges, RunTraceEdges);

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "compute/reference/families.h"
 #include "compute/reference/vision/families.h"
 #include "compute/reference/vision/window_sum.h"
 
@@ -82,15 +83,14 @@ absl::Status RunConvolve(const vision::Convolve& op, const Call& call) {
 }  // namespace
 
 void AddVisionFilter(Implementations& implementations) {
-  implementations.Add("ai.sennit.vision.Box", RunBlur);
-  implementations.Add("ai.sennit.vision.Gaussian", RunBlur);
+  AddEach(implementations, {"ai.sennit.vision.Box", "ai.sennit.vision.Gaussian"}, RunBlur);
   implementations.Add("ai.sennit.vision.GaussianPyramid", RunGaussianPyramid);
-  implementations.Add("ai.sennit.vision.Median", RunRankFilter);
-  implementations.Add("ai.sennit.vision.Erode", RunRankFilter);
-  implementations.Add("ai.sennit.vision.Dilate", RunRankFilter);
-  implementations.Add("ai.sennit.vision.NonLinearFilter", RunRankFilter);
-  implementations.Add("ai.sennit.vision.Convolve", RunConvolve);
-  implementations.Add("ai.sennit.vision.ConvolveSeparable", RunConvolve);
+  AddEach(implementations,
+          {"ai.sennit.vision.Median", "ai.sennit.vision.Erode", "ai.sennit.vision.Dilate",
+           "ai.sennit.vision.NonLinearFilter"},
+          RunRankFilter);
+  AddEach(implementations, {"ai.sennit.vision.Convolve", "ai.sennit.vision.ConvolveSeparable"},
+          RunConvolve);
 }
 
 }  // namespace sennit::reference

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "compute/reference/families.h"
 #include "compute/reference/vision/families.h"
 #include "compute/reference/vision/image_view.h"
 
@@ -85,8 +86,7 @@ void AddVisionPixel(Implementations& implementations) {
   }
   implementations.Add("ai.sennit.vision.Threshold", RunThreshold);
   implementations.Add("ai.sennit.vision.Lookup", RunLookup);
-  implementations.Add("ai.sennit.vision.Magnitude", RunPolar);
-  implementations.Add("ai.sennit.vision.Phase", RunPolar);
+  AddEach(implementations, {"ai.sennit.vision.Magnitude", "ai.sennit.vision.Phase"}, RunPolar);
 }
 
 }  // namespace sennit::reference

@@ -1,6 +1,7 @@
 #include "compute/reference/vision/scaling.h"
 
 #include "compute/image/taps.h"
+#include "compute/reference/families.h"
 #include "compute/reference/vision/families.h"
 #include "compute/reference/vision/image_view.h"
 
@@ -44,9 +45,9 @@ absl::Status FrameImages(const vision::Framing& framing, const Tensor& images,
 }
 
 void AddVisionScaling(Implementations& implementations) {
-  implementations.Add("ai.sennit.vision.Scale", RunReframe);
-  implementations.Add("ai.sennit.vision.Crop", RunReframe);
-  implementations.Add("ai.sennit.vision.Letterbox", RunReframe);
+  AddEach(implementations,
+          {"ai.sennit.vision.Scale", "ai.sennit.vision.Crop", "ai.sennit.vision.Letterbox"},
+          RunReframe);
 }
 
 }  // namespace sennit::reference

@@ -3,6 +3,7 @@
 #include <array>
 #include <cmath>
 
+#include "compute/reference/families.h"
 #include "compute/reference/vision/families.h"
 #include "compute/reference/vision/image_view.h"
 
@@ -61,9 +62,10 @@ absl::Status RunWarp(const Warp& op, const Call& call) {
 }  // namespace
 
 void AddVisionWarp(Implementations& implementations) {
-  implementations.Add("ai.sennit.vision.Remap", RunWarp);
-  implementations.Add("ai.sennit.vision.WarpAffine", RunWarp);
-  implementations.Add("ai.sennit.vision.WarpPerspective", RunWarp);
+  AddEach(
+      implementations,
+      {"ai.sennit.vision.Remap", "ai.sennit.vision.WarpAffine", "ai.sennit.vision.WarpPerspective"},
+      RunWarp);
 }
 
 }  // namespace sennit::reference

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <cstring>
 
+#include "compute/cpu/vision/bands.h"
+
 namespace sennit::cpu {
 namespace {
 
@@ -153,12 +155,8 @@ void ForEachBand(const KernelArgs& args, const vision::ImageShape& shape,
                  absl::FunctionRef<void(int64_t image, Range rows, std::byte* scratch)> body) {
   constexpr size_t kLeastElements = 4096;
   const size_t height = shape.height;
-  const size_t rows = shape.images * height;
-  const size_t threads = args.pool.threads();
-  const size_t tasks = std::clamp<size_t>(rows * shape.row_elements() / kLeastElements, 1,
-                                          threads == 1 ? 1 : threads * kTasksPerThread);
-  args.pool.ParallelFor(tasks, [&](size_t task, int thread) {
-    const Range share = Share(rows, task, tasks);
+  const size_t least_rows = DivideUp(kLeastElements, shape.row_elements());
+  ParallelBands(args.pool, shape.images * height, least_rows, [&](Range share, int thread) {
     for (size_t row = share.begin; row < share.end;) {
       const size_t top = row % height;
       const Range band = {top, std::min(height, top + share.end - row)};
