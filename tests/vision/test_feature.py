@@ -94,6 +94,8 @@ def test_harris_on_odd_sizes(engine, size):
 
 def opencv_hog(window_height=128, window_width=64, cell_size=8, bins=9, gamma=1, **options):
     """A `HOGDescriptor` for our attributes, and its window stride."""
+    # With several threads, `detectMultiScale` now and then pairs boxes with others' scores.
+    cv2.setNumThreads(1)
     block, stride = options.get("block_size", 2 * cell_size), options.get("block_stride", cell_size)
     sizes = (window_width, window_height), (block, block), (stride, stride), (cell_size, cell_size)
     hog = cv2.HOGDescriptor(*sizes, bins, 1, -1, 0, 0.2, bool(gamma))
