@@ -49,6 +49,14 @@ absl::StatusOr<std::shared_ptr<Backend>> OpenDevice(const DeviceSetup& device,
                       {.cache_dir = device.program_dir, .tuning_dir = device.tuning_dir});
 }
 
+// One thread at a time. Where another allocator stands in for glibc's (a preloaded tcmalloc, a
+// sanitizer), this call is what initialises glibc's, and two threads doing that corrupt it.
+void TrimHeap() {
+  static std::mutex mutex;
+  const std::lock_guard lock(mutex);
+  malloc_trim(0);
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<WorkerHost>> WorkerHost::Create(const WorkerSetup& setup,
@@ -131,7 +139,7 @@ void WorkerHost::Unload(PartitionId id) {
   }
   executable.reset();
   backend_->TrimPools();
-  malloc_trim(0);
+  TrimHeap();
   if (account_) account_->Close(id);
 }
 
