@@ -92,11 +92,11 @@ absl::Status SettleSize(const vision::ImageLayout& layout, ImageInput& image) {
 absl::Status SettleScaling(const PixelInput& input, ImageInput& image) {
   if (input.type == DataType::kUint8) {
     if (image.mean.empty() && image.deviation.empty()) return absl::OkStatus();
-    return Invalid("--mean and --std do not apply to UINT8");
+    return Invalid("--mean and --deviation do not apply to UINT8");
   }
   const int64_t channels = input.layout.extent('C').number();
   if (image.imagenet && channels == 1 && (image.mean.empty() || image.deviation.empty())) {
-    return Invalid("it is grey, and ImageNet's mean and deviation are RGB; add --mean and --std");
+    return Invalid("it is grey, and ImageNet's values are for RGB; add --mean and --deviation");
   }
   if (image.mean.empty()) image.mean = image.imagenet ? Floats{0.485F, 0.456F, 0.406F} : Floats{0};
   if (image.deviation.empty()) {
@@ -104,8 +104,9 @@ absl::Status SettleScaling(const PixelInput& input, ImageInput& image) {
   }
   for (const int64_t count : {std::ssize(image.mean), std::ssize(image.deviation)}) {
     if (count == 1 || count == channels) continue;
-    return Invalid("--mean and --std take one number, or one for each of %d channel(s), not %d",
-                   channels, count);
+    return Invalid(
+        "--mean and --deviation take one number, or one for each of %d channel(s), not %d",
+        channels, count);
   }
   return absl::OkStatus();
 }

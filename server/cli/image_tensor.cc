@@ -33,15 +33,16 @@ absl::Status CheckNormalisation(const Normalisation& normalisation, DataType typ
   for (const int64_t count :
        {std::ssize(normalisation.mean), std::ssize(normalisation.deviation)}) {
     if (count > 0 && type == DataType::kUint8) {
-      return Invalid("--mean and --std do not apply to UINT8");
+      return Invalid("--mean and --deviation do not apply to UINT8");
     }
     if (count > 1 && count != channels) {
-      return Invalid("--mean and --std take one number, or one for each of %d channel(s), not %d",
-                     channels, count);
+      return Invalid(
+          "--mean and --deviation take one number, or one for each of %d channel(s), not %d",
+          channels, count);
     }
   }
   if (std::count(normalisation.deviation.begin(), normalisation.deviation.end(), 0.0F) > 0) {
-    return Invalid("--std cannot be 0");
+    return Invalid("--deviation cannot be 0");
   }
   return absl::OkStatus();
 }

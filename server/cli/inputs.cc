@@ -87,7 +87,7 @@ absl::StatusOr<Tensor> ReadInput(const std::filesystem::path& file, const Tensor
     if (normalisation.mean.empty() && normalisation.deviation.empty()) {
       return ReadUndecoded(file, spec);
     }
-    return Invalid("--mean and --std do not apply, since the model decodes the file itself");
+    return Invalid("--mean and --deviation do not apply, since the model decodes the file itself");
   }
   SENNIT_ASSIGN_OR_RETURN(const Tensor image, ReadImage(file));
   return ImageToTensor(image, spec, normalisation);
@@ -100,7 +100,8 @@ absl::StatusOr<std::vector<NamedTensor>> ReadInputs(const std::vector<TensorSpec
   SENNIT_ASSIGN_OR_RETURN(const auto files, AssignFiles(specs, options.files));
   const auto& [mean, deviation] = options.normalisation;
   if ((!mean.empty() || !deviation.empty()) && std::ranges::none_of(files, IsImage)) {
-    return Invalid("--mean and --std apply only to images; a .npy or .pb file is sent as it is");
+    return Invalid(
+        "--mean and --deviation apply only to images; a .npy or .pb file is sent as it is");
   }
   std::vector<NamedTensor> inputs;
   for (size_t i = 0; i < specs.size(); ++i) {

@@ -265,7 +265,7 @@ def test_an_image_is_not_a_batch_of_vectors(run, picture):
 def test_image_normalisation(run, picture):
     picture.save("image.png")
     model = networks.identity([30, 50, 3])
-    run(model, "--input", "image.png", "--mean", "0.1,0.2,0.3", "--std", "0.5")
+    run(model, "--input", "image.png", "--mean", "0.1,0.2,0.3", "--deviation", "0.5")
     expected = (np.asarray(picture) / 255 - [0.1, 0.2, 0.3]) / 0.5
     np.testing.assert_allclose(np.load("out/y.npy"), expected, atol=1e-6)
     assert "3 channel" in run(model, "--input", "image.png", "--mean", "1,2", status=1).stderr

@@ -130,7 +130,7 @@ def test_the_preset_scales_crops_and_normalises(images, tmp_path):
 
 
 def test_explicit_fit_mean_and_deviation(images, tmp_path):
-    flags = ["--image-input", 4, "--fit", "crop", "--mean", "0.1,0.2,0.3", "--std", 0.5]
+    flags = ["--image-input", 4, "--fit", "crop", "--mean", "0.1,0.2,0.3", "--deviation", 0.5]
     deploy(images, tmp_path, identity(["n", "h", "w", 3]), *flags)
     actual = images.infer("m", x=strings(speckled(8, 16)))
     expected = stretched(speckled(8, 16), size=(4, 8))[:, :, 2:6]
@@ -181,8 +181,8 @@ TWO_IMAGES = networks.model(
         (identity([1, 3, 32, "w"]), [], "leaves the size open"),
         (identity([1, 1, 4, 4]), ["imagenet"], "it is grey"),
         (identity([1, 3, 4, 4]), ["--mean", "1,2"], "each of 3 channel(s), not 2"),
-        (identity([1, 3, 4, 4]), ["--std", "0"], "'deviation'"),
-        (identity([1, 3, 4, 4], "uint8"), ["--std", "2"], "do not apply to UINT8"),
+        (identity([1, 3, 4, 4]), ["--deviation", "0"], "'deviation'"),
+        (identity([1, 3, 4, 4], "uint8"), ["--deviation", "2"], "do not apply to UINT8"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

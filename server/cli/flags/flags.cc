@@ -140,8 +140,10 @@ std::array<CLI::Option*, 2> AddNormalisationFlags(CLI::App& command, std::vector
   const auto add_list = [&](const char* name, std::vector<float>& values, const char* help) {
     return command.add_option(name, values, help)->allow_extra_args(false)->delimiter(',');
   };
-  return {add_list("--mean", mean, "Subtracted from images, which are 0..1")->type_name("M[,M,M]"),
-          add_list("--std", deviation, "Divides images, after --mean")->type_name("S[,S,S]")};
+  return {
+      add_list("--mean", mean, "Subtracted from images, which are 0..1")->type_name("M[,M,M]"),
+      add_list("--deviation", deviation, "The standard deviation that images are then divided by")
+          ->type_name("D[,D,D]")};
 }
 
 void AddInputFlags(CLI::App& command, InputOptions& inputs) {
