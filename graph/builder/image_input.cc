@@ -98,9 +98,12 @@ absl::Status SettleScaling(const PixelInput& input, ImageInput& image) {
   if (image.imagenet && channels == 1 && (image.mean.empty() || image.deviation.empty())) {
     return Invalid("it is grey, and ImageNet's values are for RGB; add --mean and --deviation");
   }
-  if (image.mean.empty()) image.mean = image.imagenet ? Floats{0.485F, 0.456F, 0.406F} : Floats{0};
+  const auto ordered = [&](float red, float green, float blue) {
+    return image.bgr ? Floats{blue, green, red} : Floats{red, green, blue};
+  };
+  if (image.mean.empty()) image.mean = image.imagenet ? ordered(0.485F, 0.456F, 0.406F) : Floats{0};
   if (image.deviation.empty()) {
-    image.deviation = image.imagenet ? Floats{0.229F, 0.224F, 0.225F} : Floats{1};
+    image.deviation = image.imagenet ? ordered(0.229F, 0.224F, 0.225F) : Floats{1};
   }
   for (const int64_t count : {std::ssize(image.mean), std::ssize(image.deviation)}) {
     if (count == 1 || count == channels) continue;
@@ -184,9 +187,9 @@ Attributes DecodingAttributes(const ImageInput& image) {
 NodeChain StepsFor(const PixelInput& input, const ImageInput& image) {
   NodeChain chain(input.proto->name());
   chain.AddVision("DecodeImage", DecodingAttributes(image));
-  if (input.layout.extent('C') == 1) {
-    chain.AddVision("ConvertColour",
-                    {{"source", std::string("rgb")}, {"target", std::string("grey")}});
+  if (image.bgr || input.layout.extent('C') == 1) {
+    const std::string target = image.bgr ? "bgr" : "grey";
+    chain.AddVision("ConvertColour", {{"source", std::string("rgb")}, {"target", target}});
   }
   const bool planar = input.type != DataType::kUint8;
   if (planar) {
@@ -229,6 +232,9 @@ void ImportVisionDomain(ModelProto& model) {
 absl::Status AddImageSteps(ModelProto& model, ImageInput image) {
   SENNIT_ASSIGN_OR_RETURN(const PixelInput input, FindPixelInput(*model.mutable_graph()));
   const std::string context = "input '" + input.proto->name() + "'";
+  if (image.bgr && input.layout.extent('C') == 1) {
+    return Invalid("%s: it is grey, so --bgr does not apply", context);
+  }
   SENNIT_RETURN_IF_ERROR(WithContext(SettleSize(input.layout, image), context));
   SENNIT_RETURN_IF_ERROR(WithContext(SettleScaling(input, image), context));
   StepsFor(input, image).PutInFrontOf(*model.mutable_graph());

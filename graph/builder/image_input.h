@@ -18,8 +18,10 @@ struct ImageInput {
   int64_t width = 0;
   // "stretch", "crop" or "letterbox". Empty: the preset's, or else "stretch".
   std::string fit;
+  // The model takes its channels as blue, green, red.
+  bool bgr = false;
   // For (value - mean) / deviation, on values from 0 to 1. Each is empty, one number, or one for
-  // each channel.
+  // each channel in the model's order.
   std::vector<float> mean;
   std::vector<float> deviation;
 };

@@ -121,9 +121,12 @@ def test_any_layout_and_type(images, tmp_path, shape, dtype, layout, flags):
     assert_pixels(actual.astype(float) * (1 if dtype == "uint8" else 255), expected, tolerance)
 
 
-def test_the_preset_scales_crops_and_normalises(images, tmp_path):
-    deploy(images, tmp_path, identity(["n", 3, "h", "w"]), "--image-input", "imagenet")
+@pytest.mark.parametrize("flags", [[], ["--bgr"]], ids=["rgb", "bgr"])
+def test_the_preset_scales_crops_and_normalises(images, tmp_path, flags):
+    deploy(images, tmp_path, identity(["n", 3, "h", "w"]), "--image-input", "imagenet", *flags)
     actual = images.infer("m", x=strings(FILES[2])).transpose(0, 2, 3, 1)
+    if flags:
+        actual = actual[..., ::-1]
     mean, deviation = IMAGENET
     expected = stretched(FILES[2], size=(256, 329))[:, 16:240, 52:276]
     assert_pixels((actual * deviation + mean) * 255, expected)
@@ -135,6 +138,26 @@ def test_explicit_fit_mean_and_deviation(images, tmp_path):
     actual = images.infer("m", x=strings(speckled(8, 16)))
     expected = stretched(speckled(8, 16), size=(4, 8))[:, :, 2:6]
     assert_pixels((actual * 0.5 + [0.1, 0.2, 0.3]) * 255, expected)
+
+
+@pytest.mark.parametrize("layout", ["NCHW", "NHWC"])
+@pytest.mark.parametrize(
+    ("dtype", "flags", "mean"),
+    [
+        ("uint8", [], 0),
+        ("float32", ["--deviation", 0.00392157], 0),
+        (
+            "float32",
+            ["--mean", "0.407843,0.458824,0.482353", "--deviation", 0.00392157],
+            [104, 117, 123],
+        ),
+    ],
+    ids=["bytes", "floats", "caffe"],
+)
+def test_bgr_from_0_to_255(images, tmp_path, layout, dtype, flags, mean):
+    expected = np.einsum(f"NHWC->{layout}", stretched(*FILES[1:3])[..., ::-1] - np.float32(mean))
+    deploy(images, tmp_path, identity(expected.shape, dtype), "--image-input", "--bgr", *flags)
+    assert_pixels(images.infer("m", x=strings(*FILES[1:3])), expected)
 
 
 def test_with_no_size_each_request_keeps_its_own(images, tmp_path):
@@ -180,6 +203,8 @@ TWO_IMAGES = networks.model(
         (identity([1, 3, 4, 4]), ["5x4"], "cannot hold images that are 5 high and 4 wide"),
         (identity([1, 3, 32, "w"]), [], "leaves the size open"),
         (identity([1, 1, 4, 4]), ["imagenet"], "it is grey"),
+        (identity([1, 1, 4, 4]), ["--bgr"], "--bgr does not apply"),
+        (identity([4, 4]), ["--bgr"], "--bgr does not apply"),
         (identity([1, 3, 4, 4]), ["--mean", "1,2"], "each of 3 channel(s), not 2"),
         (identity([1, 3, 4, 4]), ["--deviation", "0"], "'deviation'"),
         (identity([1, 3, 4, 4], "uint8"), ["--deviation", "2"], "do not apply to UINT8"),
@@ -193,7 +218,7 @@ def test_a_model_that_cannot_take_images(images, tmp_path, model, flags, message
 
 
 def test_wrong_flags(images, tmp_path):
-    for flags in [["--image-input", "coco"], ["--image-input", "0x4"], ["--mean", 1]]:
+    for flags in [["--image-input", "coco"], ["--image-input", "0x4"], ["--mean", 1], ["--bgr"]]:
         assert "--image-input" in deploy(images, tmp_path, b"", *flags, status=2).stderr
     twice = deploy(
         images, tmp_path, stored(images, "pixels").read_bytes(), "--image-input", status=1

@@ -76,6 +76,8 @@ const CLI::Option* AddImageFlags(CLI::App& command, ImageInput& image) {
       command, "--fit", {"stretch", "crop", "letterbox"},
       [&image](const std::string& fit) { image.fit = fit; }, "How an image gets that size")
       ->needs(chosen);
+  command.add_flag("--bgr", image.bgr, "The model takes BGR; give --mean and --deviation so too")
+      ->needs(chosen);
   for (CLI::Option* flag : AddNormalisationFlags(command, image.mean, image.deviation)) {
     flag->needs(chosen);
   }
