@@ -150,6 +150,11 @@ def listening_ports(server):
     return listing.count(f"pid={server.process.pid},")
 
 
+def test_a_command_ignores_the_variables_of_others(server):
+    env = os.environ | {"SENNIT_WORKER_MEMORY": "plenty"}
+    assert "double" in server.cli("models", env=env).stdout
+
+
 def test_flags_come_from_the_environment_unless_given(serve, repository):
     env = {"SENNIT_WORKERS": "3", "SENNIT_BACKEND": "cpu"}
     server = serve(repository, "--backend", "reference", env=env)

@@ -76,6 +76,15 @@ def test_a_tuning_dir_that_is_no_folder_gets_a_warning(folder, warnings):
     assert log.count(f"--tuning-dir {folder} is not a folder") == warnings
 
 
+def test_only_the_server_warns_of_its_tuning_dir_and_in_its_logs_format(serve, repository):
+    env = {"SENNIT_TUNING_DIR": "absent"}
+    server = serve(repository, "--workers", 1, "--log-format", "json", env=env)
+    for command in [["deploy", "model.onnx", "--name", "m"], ["infer", "m", "--input", "x.npy"]]:
+        assert "tuning" not in server.cli(*command, env=os.environ | env).stderr
+    [warning] = (line for line in server.log.splitlines() if "--tuning-dir absent" in line)
+    assert json.loads(warning)["level"] == "warning"
+
+
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),
     [

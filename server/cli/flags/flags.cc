@@ -114,12 +114,13 @@ void AddEngineFlags(CLI::App& command, std::string& backend, DeviceOptions& devi
       ->delimiter(',');
   AddNumberFlag(command, "--threads", threads, "Cores to use in all (default: every one)");
   AddFolderFlags(command, cache_dir, devices.tuning_dir);
-  command.get_option("--tuning-dir")->each([](const std::string& folder) {
-    if (std::error_code error; folder.empty() || std::filesystem::is_directory(folder, error))
-      return;
-    server::LogWarningOnce(
-        absl::StrFormat("--tuning-dir %s is not a folder, so kernels are untuned", folder));
-  });
+}
+
+void WarnOfMissingTuningFolder(const DeviceOptions& devices) {
+  const std::filesystem::path& folder = devices.tuning_dir;
+  if (std::error_code error; folder.empty() || std::filesystem::is_directory(folder, error)) return;
+  server::LogWarning(
+      absl::StrFormat("--tuning-dir %s is not a folder, so kernels are untuned", folder.string()));
 }
 
 void AddPrecisionFlag(CLI::App& command, Precision& precision) {

@@ -65,4 +65,7 @@ void AddTensorFlags(CLI::App& command, InputOptions& inputs, OutputOptions& outp
 CLI::Option* AddJsonFlag(CLI::App& command, bool& json);
 void AddLabelsFlag(CLI::App& command, std::filesystem::path& labels);
 
+// For the commands with `AddEngineFlags`, once the log has its format.
+void WarnOfMissingTuningFolder(const DeviceOptions& devices);
+
 }  // namespace sennit::cli

@@ -37,7 +37,10 @@ void AddRun(CLI::App& app, Action& chosen) {
       ->allow_extra_args(false)
       ->delimiter(',')
       ->check(CLI::IsMember(PassNames()));
-  OnChosen(command, chosen, [options] { return RunFile(*options); });
+  OnChosen(command, chosen, [options] {
+    WarnOfMissingTuningFolder(options->devices);
+    return RunFile(*options);
+  });
 }
 
 void AddDevices(CLI::App& app, Action& chosen) {

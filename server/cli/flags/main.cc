@@ -18,6 +18,18 @@ constexpr int kExitFailure = 1;
 constexpr int kExitUsage = 2;
 constexpr int kExitUnavailable = 3;
 
+// CLI11 reads and checks every command's variables, whichever command is run.
+void IgnoreEnvironmentUnlessChosen(CLI::App& command) {
+  std::vector<std::pair<CLI::Option*, std::string>> variables;
+  for (CLI::Option* option : command.get_options()) {
+    variables.emplace_back(option, option->get_envname());
+    option->envname("");
+  }
+  command.preparse_callback([variables](size_t /*arguments*/) {
+    for (const auto& [option, name] : variables) option->envname(name);
+  });
+}
+
 // The program is `tritonserver` when it is called by that name.
 void ParseAsTriton(CLI::App& app, const std::vector<std::string>& arguments) {
   const CLI::App& serve = *app.get_subcommand("serve");
@@ -47,6 +59,7 @@ int Main(int argc, char** argv) {
   AddServingCommands(app, chosen);
   AddClientCommands(app, chosen);
   AddLocalCommands(app, chosen);
+  for (CLI::App* command : app.get_subcommands({})) IgnoreEnvironmentUnlessChosen(*command);
   app.footer(
       "To begin:\n  sennit serve model.onnx\n  sennit infer model --input x.npy\n\n"
       "`sennit COMMAND --help` lists a command's flags.\n"

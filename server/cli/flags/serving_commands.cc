@@ -243,6 +243,7 @@ void AddServe(CLI::App& app, Action& chosen) {
     CheckCombinations(command, *options);
     // Already here, since `tritonserver` warns of flags before the server starts.
     server::ConfigureLog(options->log.json, options->log.verbose);
+    WarnOfMissingTuningFolder(options->scheduler.devices);
     options->models.backend = TargetOfBackend(options->scheduler.backends.front());
     chosen = [options, loose] { return Serve(*options, *loose); };
   });
@@ -268,6 +269,7 @@ void AddWorker(CLI::App& app, Action& chosen) {
       throw CLI::ValidationError("--devices", "a worker takes one device; start one for each");
     }
     server::ConfigureLog(log->json, log->verbose);
+    WarnOfMissingTuningFolder(options->devices);
     chosen = [options] { return Listen(*options); };
   });
 }
