@@ -112,9 +112,9 @@ void AddInfer(CLI::App& app, Action& chosen) {
 }
 
 void AddListing(CLI::App& command, Action& chosen, absl::Status (*list)(const Client&, bool)) {
-  const CLI::Option* json = command.add_flag("--json")->description("Print a JSON array");
-  OnChosenWithClient(command, chosen,
-                     [=](const Client& client) { return list(client, json->count() > 0); });
+  const auto json = std::make_shared<bool>();
+  AddJsonFlag(command, *json);
+  OnChosenWithClient(command, chosen, [=](const Client& client) { return list(client, *json); });
 }
 
 void AddExplain(CLI::App& app, Action& chosen) {

@@ -45,8 +45,9 @@ void AddRun(CLI::App& app, Action& chosen) {
 
 void AddDevices(CLI::App& app, Action& chosen) {
   CLI::App& command = AddCommand(app, "devices", "List this machine's OpenCL devices", "--json");
-  const CLI::Option* json = command.add_flag("--json")->description("Print a JSON array");
-  OnChosen(command, chosen, [json] { return ShowDevices(json->count() > 0); });
+  const auto json = std::make_shared<bool>();
+  AddJsonFlag(command, *json);
+  OnChosen(command, chosen, [json] { return ShowDevices(*json); });
 }
 
 void AddTune(CLI::App& app, Action& chosen) {
