@@ -2,8 +2,8 @@
 
 #include <cstdlib>
 
+#include "graph/builder/saved_model.h"
 #include "graph/core/status.h"
-#include "graph/onnx/import.h"
 #include "server/repository/layout.h"
 
 namespace sennit::cli {
@@ -53,7 +53,7 @@ absl::Status LinkedRepository::Add(const fs::path& file, const LooseModels& mode
     return Invalid("%s is a folder; give an ONNX file, or a repository as --model-repository",
                    file.string());
   }
-  SENNIT_ASSIGN_OR_RETURN(const std::vector<fs::path> external_files, ExternalDataFiles(file));
+  SENNIT_ASSIGN_OR_RETURN(const builder::SavedModel saved, builder::MapSavedModel(file));
   const std::string name = models.name.empty() ? file.stem().string() : models.name;
   if (const absl::Status named = server::CheckModelName(name); !named.ok()) {
     return Invalid("%s; choose one with --name", named.message());
@@ -64,9 +64,8 @@ absl::Status LinkedRepository::Add(const fs::path& file, const LooseModels& mode
 
   const fs::path version = folder_ / name / "1";
   SENNIT_RETURN_IF_ERROR(MakeLink(version / server::kModelFile, file));
-  for (const fs::path& data : external_files) {
-    const fs::path location = data.lexically_relative(file.parent_path()).lexically_normal();
-    SENNIT_RETURN_IF_ERROR(MakeLink(version / location, data));
+  for (const auto& [location, data] : saved.external_data) {
+    SENNIT_RETURN_IF_ERROR(MakeLink(version / location, file.parent_path() / location));
   }
   const std::optional<fs::path> labels = models.labels.empty() ? LabelsFileOf(file) : models.labels;
   if (!labels) return absl::OkStatus();
