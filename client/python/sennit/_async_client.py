@@ -9,12 +9,13 @@ from typing import Any, Literal, TypeAlias, overload
 import grpc
 from numpy.typing import ArrayLike
 
-from sennit import _protocol
-from sennit._connection import NO_RETRIES, Connection, Outbox
+from sennit import _protocol, _queries
+from sennit._connection import Connection, Outbox
 from sennit._errors import SennitError
 from sennit._inference import Encoder, Inputs, Options, Outputs, decode, merge
-from sennit._models import ModelDescription, ModelStatus, to_description, to_statuses
+from sennit._models import ModelDescription, ModelStatus
 from sennit._protocol import Message, Method
+from sennit._queries import Answer, Query
 from sennit._retry import Attempts, Deadline, RetryPolicy
 from sennit._stream import WINDOW, Abort, Event, Mark, check_requests, detached, result_of
 from sennit._upload import Labels, Model, Progress, Upload, with_doubt
@@ -84,9 +85,7 @@ class AsyncClient(Connection):
         events: asyncio.Queue[Event] = asyncio.Queue()
         ready, room = asyncio.Semaphore(0), asyncio.Semaphore(WINDOW - 1)
         outbox = Outbox(_on_this_loop(ready.release))
-        call = self._stub(_protocol.STREAM_INFER)(
-            iter(outbox), deadline.seconds_left(), self._metadata
-        )
+        call = self._start_stream(outbox, deadline)
         call.add_done_callback(_on_this_loop(lambda: events.put_nowait(Mark.END)))
         sender = asyncio.create_task(self._send_all(encoder, requests, outbox, ready, events, room))
         # Reads can block for long, so they must not use up the loop's shared threads.
@@ -125,9 +124,7 @@ class AsyncClient(Connection):
         await self._call(_protocol.SERVER_LIVE, _protocol.SERVER_LIVE.request(), deadline)
         ready = asyncio.Semaphore(0)
         outbox = Outbox(_on_this_loop(ready.release))
-        call = self._stub(_protocol.DEPLOY).future(
-            iter(outbox), deadline.seconds_left(), self._metadata
-        )
+        call = self._start_upload(outbox, deadline)
         call.add_done_callback(_on_this_loop(ready.release))
         messages = upload.messages()
         try:
@@ -150,26 +147,21 @@ class AsyncClient(Connection):
 
     async def list_models(self) -> list[ModelStatus]:
         """See `Client.list_models`."""
-        request = _protocol.LIST_MODELS.request()
-        return to_statuses(await self._call(_protocol.LIST_MODELS, request, self._deadline()))
+        return await self._ask(_queries.list_models())
 
     async def describe_model(self, name: str) -> ModelDescription:
-        request = _protocol.DESCRIBE_MODEL.request(name=name)
-        return to_description(await self._call(_protocol.DESCRIBE_MODEL, request, self._deadline()))
+        return await self._ask(_queries.describe_model(name))
 
     async def is_live(self) -> bool:
         """See `Client.is_live`."""
-        return bool((await self._check(_protocol.SERVER_LIVE)).live)
+        return await self._ask(_queries.is_live())
 
     async def is_ready(self, model: str | None = None) -> bool:
         """See `Client.is_ready`."""
-        if model is None:
-            return bool((await self._check(_protocol.SERVER_READY)).ready)
-        return bool((await self._check(_protocol.MODEL_READY, name=model)).ready)
+        return await self._ask(_queries.is_ready(model))
 
-    async def _check(self, method: Method, **fields: str) -> Message:
-        request = method.request(**fields)
-        return await self._call(method, request, self._health_deadline(), NO_RETRIES)
+    async def _ask(self, query: Query[Answer]) -> Answer:
+        return query.read(await self._call(query.method, query.request(), *self._limits(query)))
 
     async def _call(
         self, method: Method, request: Message, deadline: Deadline, retry: RetryPolicy | None = None

@@ -9,12 +9,13 @@ from typing import Any, Literal, overload
 import grpc
 from numpy.typing import ArrayLike
 
-from sennit import _protocol
-from sennit._connection import NO_RETRIES, Connection, Outbox
+from sennit import _protocol, _queries
+from sennit._connection import Connection, Outbox
 from sennit._errors import SennitError
 from sennit._inference import Encoder, Inputs, Options, Outputs, decode, merge
-from sennit._models import ModelDescription, ModelStatus, to_description, to_statuses
+from sennit._models import ModelDescription, ModelStatus
 from sennit._protocol import Message, Method
+from sennit._queries import Answer, Query
 from sennit._retry import Attempts, Deadline, RetryPolicy
 from sennit._stream import WINDOW, Abort, Event, Mark, check_requests, detached, result_of
 from sennit._upload import Labels, Model, Progress, Upload, with_doubt
@@ -88,9 +89,7 @@ class Client(Connection):
         encoder = Encoder(model, options)
         deadline = Deadline(encoder.options.timeout)
         sender = _Sender(lambda inputs: self._encode(encoder, inputs, self._deadline()))
-        call = self._stub(_protocol.STREAM_INFER)(
-            iter(sender.outbox), deadline.seconds_left(), self._metadata
-        )
+        call = self._start_stream(sender.outbox, deadline)
         sender.start(requests, call)
         try:
             while True:
@@ -129,9 +128,7 @@ class Client(Connection):
         self._call(_protocol.SERVER_LIVE, _protocol.SERVER_LIVE.request(), deadline)
         ready = threading.Semaphore(0)
         outbox = Outbox(ready.release)
-        call = self._stub(_protocol.DEPLOY).future(
-            iter(outbox), deadline.seconds_left(), self._metadata
-        )
+        call = self._start_upload(outbox, deadline)
         call.add_done_callback(lambda _: ready.release())
         try:
             with contextlib.closing(upload.messages()) as messages:
@@ -152,25 +149,21 @@ class Client(Connection):
 
     def list_models(self) -> list[ModelStatus]:
         """Every stored model, with an entry for each version that serves or has failed."""
-        request = _protocol.LIST_MODELS.request()
-        return to_statuses(self._call(_protocol.LIST_MODELS, request, self._deadline()))
+        return self._ask(_queries.list_models())
 
     def describe_model(self, name: str) -> ModelDescription:
-        request = _protocol.DESCRIBE_MODEL.request(name=name)
-        return to_description(self._call(_protocol.DESCRIBE_MODEL, request, self._deadline()))
+        return self._ask(_queries.describe_model(name))
 
     def is_live(self) -> bool:
         """Like `is_ready`, needs no token, is not retried, and raises if no server answers."""
-        return bool(self._check(_protocol.SERVER_LIVE).live)
+        return self._ask(_queries.is_live())
 
     def is_ready(self, model: str | None = None) -> bool:
         """Whether the server takes requests, or whether this model serves."""
-        if model is None:
-            return bool(self._check(_protocol.SERVER_READY).ready)
-        return bool(self._check(_protocol.MODEL_READY, name=model).ready)
+        return self._ask(_queries.is_ready(model))
 
-    def _check(self, method: Method, **fields: str) -> Message:
-        return self._call(method, method.request(**fields), self._health_deadline(), NO_RETRIES)
+    def _ask(self, query: Query[Answer]) -> Answer:
+        return query.read(self._call(query.method, query.request(), *self._limits(query)))
 
     def _call(
         self, method: Method, request: Message, deadline: Deadline, retry: RetryPolicy | None = None

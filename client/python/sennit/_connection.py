@@ -15,13 +15,15 @@ from typing import Any, TypeAlias
 
 import grpc
 
+from sennit import _protocol
 from sennit._errors import InvalidArgumentError, SennitError, UnavailableError, from_grpc
 from sennit._protocol import Message, Method
+from sennit._queries import Query
 from sennit._retry import Deadline, RetryPolicy
 
 Pem: TypeAlias = str | os.PathLike[str] | bytes
 
-NO_RETRIES = RetryPolicy(attempts=1)
+_NO_RETRIES = RetryPolicy(attempts=1)
 _HEALTH_TIMEOUT = 10
 _ADDRESS = re.compile(r"(\[[^\]\s/]+\]|[^\s:/\[\]]+):([0-9]{1,5})")
 _CHANNEL_OPTIONS = [
@@ -100,8 +102,18 @@ class Connection:
     def _deadline(self, timeout: float | None = None) -> Deadline:
         return Deadline(self._timeout if timeout is None else timeout)
 
-    def _health_deadline(self) -> Deadline:
-        return Deadline(_HEALTH_TIMEOUT if self._timeout is None else self._timeout)
+    def _limits(self, query: Query[Any]) -> tuple[Deadline, RetryPolicy]:
+        if not query.is_health_check:
+            return self._deadline(), self._retry
+        return Deadline(_HEALTH_TIMEOUT if self._timeout is None else self._timeout), _NO_RETRIES
+
+    def _start_stream(self, outbox: "Outbox", deadline: Deadline) -> Any:
+        stub = self._stub(_protocol.STREAM_INFER)
+        return stub(iter(outbox), deadline.seconds_left(), self._metadata)
+
+    def _start_upload(self, outbox: "Outbox", deadline: Deadline) -> Any:
+        stub = self._stub(_protocol.DEPLOY)
+        return stub.future(iter(outbox), deadline.seconds_left(), self._metadata)
 
     def _stub(self, method: Method) -> Any:
         """Gives gRPC's callable, which takes a request or an iterator of them."""
