@@ -23,18 +23,22 @@ from sennit._errors import (
 )
 from sennit._inference import Options
 from sennit._models import ModelDescription, ModelStatus, TensorSpec
+from sennit._placement import Explanation, HostReason, Partition, WorkerStatus
 from sennit._retry import RetryPolicy
 
 __all__ = [
     "AsyncClient",
     "Client",
     "DeadlineExceededError",
+    "Explanation",
     "FailedPreconditionError",
+    "HostReason",
     "InvalidArgumentError",
     "ModelDescription",
     "ModelStatus",
     "NotFoundError",
     "Options",
+    "Partition",
     "PermissionDeniedError",
     "ResourceExhaustedError",
     "RetryPolicy",
@@ -44,5 +48,6 @@ __all__ = [
     "UnauthenticatedError",
     "UnavailableError",
     "UnimplementedError",
+    "WorkerStatus",
     "builder",
 ]

@@ -14,6 +14,7 @@ from sennit._connection import Connection, Outbox
 from sennit._errors import SennitError
 from sennit._inference import Encoder, Inputs, Options, Outputs, decode, merge
 from sennit._models import ModelDescription, ModelStatus
+from sennit._placement import Explanation, WorkerStatus
 from sennit._protocol import Message, Method
 from sennit._queries import Answer, Query
 from sennit._retry import Attempts, Deadline, RetryPolicy
@@ -151,6 +152,13 @@ class AsyncClient(Connection):
 
     async def describe_model(self, name: str) -> ModelDescription:
         return await self._ask(_queries.describe_model(name))
+
+    async def explain(self, name: str) -> Explanation:
+        """See `Client.explain`."""
+        return await self._ask(_queries.explain(name))
+
+    async def list_workers(self) -> list[WorkerStatus]:
+        return await self._ask(_queries.list_workers())
 
     async def is_live(self) -> bool:
         """See `Client.is_live`."""

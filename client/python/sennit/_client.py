@@ -14,6 +14,7 @@ from sennit._connection import Connection, Outbox
 from sennit._errors import SennitError
 from sennit._inference import Encoder, Inputs, Options, Outputs, decode, merge
 from sennit._models import ModelDescription, ModelStatus
+from sennit._placement import Explanation, WorkerStatus
 from sennit._protocol import Message, Method
 from sennit._queries import Answer, Query
 from sennit._retry import Attempts, Deadline, RetryPolicy
@@ -153,6 +154,13 @@ class Client(Connection):
 
     def describe_model(self, name: str) -> ModelDescription:
         return self._ask(_queries.describe_model(name))
+
+    def explain(self, name: str) -> Explanation:
+        """How a model that serves is cut into partitions, and which workers run them."""
+        return self._ask(_queries.explain(name))
+
+    def list_workers(self) -> list[WorkerStatus]:
+        return self._ask(_queries.list_workers())
 
     def is_live(self) -> bool:
         """Like `is_ready`, needs no token, is not retried, and raises if no server answers."""

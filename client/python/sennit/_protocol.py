@@ -58,6 +58,8 @@ STREAM_INFER = _method(_INFERENCE, "ModelStreamInfer", "stream_stream")
 DEPLOY = _method(_MANAGEMENT, "Deploy", "stream_unary")
 LIST_MODELS = _method(_MANAGEMENT, "ListModels")
 DESCRIBE_MODEL = _method(_MANAGEMENT, "DescribeModel")
+EXPLAIN = _method(_MANAGEMENT, "Explain")
+LIST_WORKERS = _method(_MANAGEMENT, "ListWorkers")
 
 OnnxModel: Any = message_factory.GetMessageClass(
     _POOL.FindMessageTypeByName("sennit.onnx.ModelProto")

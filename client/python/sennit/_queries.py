@@ -6,6 +6,7 @@ from typing import Generic, TypeVar
 
 from sennit import _protocol
 from sennit._models import ModelDescription, ModelStatus, to_description, to_statuses
+from sennit._placement import Explanation, WorkerStatus, to_explanation, to_workers
 from sennit._protocol import Message, Method
 
 Answer = TypeVar("Answer")
@@ -29,6 +30,14 @@ def list_models() -> Query[list[ModelStatus]]:
 
 def describe_model(name: str) -> Query[ModelDescription]:
     return Query(_protocol.DESCRIBE_MODEL, to_description, name)
+
+
+def explain(name: str) -> Query[Explanation]:
+    return Query(_protocol.EXPLAIN, to_explanation, name)
+
+
+def list_workers() -> Query[list[WorkerStatus]]:
+    return Query(_protocol.LIST_WORKERS, to_workers)
 
 
 def is_live() -> Query[bool]:
