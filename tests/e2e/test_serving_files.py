@@ -72,6 +72,7 @@ def test_polling_follows_the_file(serve):
         (["temporary"], 1, "--model-repository"),
         (["notes.onnx"], 1, "notes.onnx"),
         (["odd.onnx"], 1, "Frobnicate"),
+        (["bare/model.onnx"], 1, "lost.bin"),
         (["model.onnx", "./model.onnx"], 1, "both serve as 'model'"),
         (["model.onnx", "--name", "../up"], 1, "is not a model name"),
         (["model.onnx", "--labels", "absent.txt"], 1, "absent.txt"),
@@ -83,6 +84,8 @@ def test_polling_follows_the_file(serve):
 def test_mistakes_end_the_server_and_leave_nothing(arguments, status, message):
     Path("notes.onnx").write_text("not a model")
     Path("odd.onnx").write_bytes(networks.unknown_operator())
+    save_with_external_data(Path("bare/model.onnx"), "lost.bin")
+    Path("bare/lost.bin").unlink()
     flags = ["--grpc-port", 0, "--no-http", "--no-metrics", "--workers", 1]
     assert message in sennit("serve", *arguments, *flags, status=status).stderr
     assert os.listdir("temporary") == []
