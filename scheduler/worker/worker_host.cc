@@ -2,6 +2,8 @@
 
 #include <malloc.h>
 
+#include <algorithm>
+
 #include "compute/opencl/runtime/device_info.h"
 
 namespace sennit {
@@ -138,9 +140,20 @@ void WorkerHost::Unload(PartitionId id) {
     partitions_.erase(id);
   }
   executable.reset();
-  backend_->TrimPools();
+  // An arena that the others need is kept, or their next batch would wait to fault it in again.
+  // The margin is for the threads' scratch.
+  if (backend_->pooled_bytes() > 2 * LargestArenaBytes()) backend_->TrimPools();
   TrimHeap();
   if (account_) account_->Close(id);
+}
+
+size_t WorkerHost::LargestArenaBytes() {
+  const std::lock_guard lock(mutex_);
+  size_t largest = 0;
+  for (const auto& [id, executable] : partitions_) {
+    largest = std::max(largest, executable->memory_use().arena_bytes);
+  }
+  return largest;
 }
 
 absl::StatusOr<RunOutput> WorkerHost::Run(const RunOrder& order, RunOptions options) {

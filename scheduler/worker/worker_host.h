@@ -41,6 +41,7 @@ class WorkerHost {
   absl::StatusOr<std::vector<Tensor>> RunWithinLimit(const Executable& executable,
                                                      const RunOrder& order, RunOptions options);
   std::shared_ptr<const Executable> Find(PartitionId id);
+  size_t LargestArenaBytes();
 
   const std::shared_ptr<Backend> backend_;
   const bool on_device_;

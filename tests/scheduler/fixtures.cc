@@ -4,10 +4,12 @@
 
 #include <csignal>
 #include <fstream>
+#include <numeric>
 #include <thread>
 
 #include "compute/reference/reference_backend.h"
 #include "graph/onnx/export.h"
+#include "scheduler/prepare/preparer.h"
 
 namespace sennit::test {
 namespace {
@@ -119,6 +121,21 @@ Tensor Rows(int64_t rows, float value) {
 std::filesystem::path Save(const Graph& graph, std::filesystem::path path) {
   EXPECT_EQ(ExportOnnxFiles(graph, path), absl::OkStatus());
   return path;
+}
+
+PreparedModel Prepared(const Graph& graph) {
+  const ScratchFolder folder;
+  const auto preparer = Preparer::Create({.cache_dir = folder.path() / "prepared"}).value();
+  return preparer->Prepare(Save(graph, folder.path() / "model.onnx"), {}).value();
+}
+
+Partition Whole(const PreparedModel& model) {
+  const Graph graph = model.Import().value();
+  Partition partition{.nodes = std::vector<int32_t>(graph.nodes.size()),
+                      .inputs = {graph.inputs[0].value},
+                      .outputs = {graph.outputs[0].value}};
+  std::iota(partition.nodes.begin(), partition.nodes.end(), 0);
+  return partition;
 }
 
 bool Eventually(const std::function<bool()>& condition) {

@@ -8,6 +8,8 @@
 #include <string>
 
 #include "graph/core/graph_writer.h"
+#include "scheduler/partition/partition.h"
+#include "scheduler/prepare/prepared_model.h"
 #include "scheduler/scheduler.h"
 #include "scheduler/worker/entry_points.h"
 #include "tests/support/scratch_folder.h"
@@ -44,6 +46,10 @@ Graph Chain(const std::vector<std::string>& op_types);
 Tensor Rows(int64_t rows, float value);
 // Returns `path`.
 std::filesystem::path Save(const Graph& graph, std::filesystem::path path);
+// Through a real prepare child. The files stay open, and have no names.
+PreparedModel Prepared(const Graph& graph);
+// All of a model that has one input and one output.
+Partition Whole(const PreparedModel& model);
 // Whether `condition` comes true within a generous time.
 bool Eventually(const std::function<bool()>& condition);
 

@@ -6,13 +6,11 @@
 #include <map>
 #include <numeric>
 
-#include "scheduler/prepare/preparer.h"
 #include "scheduler/transport/excerpt.h"
 #include "scheduler/transport/link.h"
 #include "scheduler/transport/remote_transport.h"
 #include "scheduler/worker/excerpt_cache.h"
 #include "scheduler/worker/listener.h"
-#include "scheduler/worker/worker_host.h"
 #include "tests/scheduler/fixtures.h"
 
 namespace sennit::test {
@@ -77,22 +75,8 @@ class RemoteTest : public testing::Test {
 
   FrontEnd Connect() const { return FrontEnd(address_); }
 
-  PreparedModel Prepare(const Graph& graph) const {
-    const auto preparer = Preparer::Create({.cache_dir = folder_.path() / "prepared"}).value();
-    return preparer->Prepare(Save(graph, folder_.path() / "model.onnx"), {}).value();
-  }
-
-  static Partition Whole(const PreparedModel& model) {
-    const Graph graph = model.Import().value();
-    Partition partition{.nodes = std::vector<int32_t>(graph.nodes.size()),
-                        .inputs = {graph.inputs[0].value},
-                        .outputs = {graph.outputs[0].value}};
-    std::iota(partition.nodes.begin(), partition.nodes.end(), 0);
-    return partition;
-  }
-
   absl::Status Load(const FrontEnd& front, const std::string& op_type, PartitionId id = 1) const {
-    const PreparedModel model = Prepare(Chain({op_type}));
+    const PreparedModel model = Prepared(Chain({op_type}));
     return front.transport->Load(id, model, Whole(model)).status();
   }
 
@@ -188,22 +172,6 @@ TEST_F(RemoteTest, DrainingAnswersWhatWasAcceptedAndRefusesTheRest) {
   Switches::Set("gate", true);
   EXPECT_EQ(front.Await(1).value(), Rows(1, -kWaitForGate));
   EXPECT_TRUE(front.AwaitLoss().drained);
-}
-
-TEST_F(RemoteTest, AWorkerChecksAPartitionAgainstItsGraph) {
-  const auto host = WorkerHost::Create({.backend = "reference"}, CreateBackend).value();
-  const PreparedModel model = Prepare(Chain({"Neg", "Tanh"}));
-  const Partition whole = Whole(model);
-  for (const Partition& bad :
-       {Partition{{0, 2}, whole.inputs, whole.outputs},
-        Partition{{-1}, whole.inputs, whole.outputs},
-        Partition{{0, 0, 1}, whole.inputs, whole.outputs},
-        Partition{{1}, whole.inputs, whole.outputs}, Partition{{0}, whole.inputs, whole.outputs},
-        Partition{whole.nodes, {99}, whole.outputs}, Partition{whole.nodes, whole.inputs, {-1}}}) {
-    EXPECT_THAT(host->Load(1, model, bad),
-                FailsWith(absl::StatusCode::kInvalidArgument, "a partition"));
-  }
-  EXPECT_TRUE(host->Load(1, model, whole).ok());
 }
 
 TEST_F(RemoteTest, ABadInputIsRefusedAndTheSessionGoesOn) {
