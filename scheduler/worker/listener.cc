@@ -120,9 +120,10 @@ class GrpcListener final : public Listener, private wire::Worker::Service {
 
     std::unique_lock lock(mutex_);
     // After a crash front ends are back before the process is. They wait for twice this long.
-    changed_.wait_for(lock, 5 * interval, [&] { return worker_ || draining_; });
+    const auto is_up = [&] { return worker_ && !worker_->IsLost(); };
+    changed_.wait_for(lock, 5 * interval, [&] { return is_up() || draining_; });
     if (draining_) return {grpc::StatusCode::UNAVAILABLE, "the worker is draining"};
-    if (!worker_) return {grpc::StatusCode::UNAVAILABLE, "the worker is starting"};
+    if (!is_up()) return {grpc::StatusCode::UNAVAILABLE, "the worker is starting"};
     const std::shared_ptr<SharedWorker> worker = worker_;
     ++sessions_;
     lock.unlock();

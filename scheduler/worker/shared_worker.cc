@@ -56,6 +56,11 @@ WorkerLoss SharedWorker::Serve(const std::stop_token& stop) {
   return loss;
 }
 
+bool SharedWorker::IsLost() {
+  const std::lock_guard lock(mutex_);
+  return loss_.has_value();
+}
+
 void SharedWorker::Drain() {
   const std::lock_guard lock(mutex_);
   draining_ = true;

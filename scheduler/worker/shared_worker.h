@@ -25,6 +25,8 @@ class SharedWorker {
 
   // Answers batches until the process is lost or `stop` ends it. Then says goodbye to all.
   WorkerLoss Serve(const std::stop_token& stop);
+  // True before any session hears of it.
+  bool IsLost();
   // Accepts no more batches, and says goodbye to each session once its own are answered.
   void Drain();
 
