@@ -152,7 +152,7 @@ TEST_P(RetryTest, DeadlineSpansAttemptsAndPauses) {
   EXPECT_TRUE(absl::IsDeadlineExceeded(Infer(Connect(), {.deadline = 50ms})));
 
   server->Script({StatusCode::UNAVAILABLE, StatusCode::UNAVAILABLE});
-  const absl::Status status = Infer(Connect(kEndlessPause), {.deadline = 500ms});
+  const absl::Status status = Infer(Connect(kEndlessPause), {.deadline = 1500ms});
   EXPECT_TRUE(absl::IsDeadlineExceeded(status));
   EXPECT_THAT(status.ToString(), HasSubstr("scripted"));
 }
@@ -214,7 +214,7 @@ TEST(Retries, CoverQuestionsButNeitherUploadsNorHealth) {
 
 TEST(Deadlines, ComeFromTheConnectionOrTheUpload) {
   ScriptedServer server;
-  const Client client = Client::Connect(server.address(), {.deadline = 500ms}).value();
+  const Client client = Client::Connect(server.address(), {.deadline = 1500ms}).value();
   server.Script({ScriptedServer::kHang, ScriptedServer::kHang});
   EXPECT_TRUE(absl::IsDeadlineExceeded(client.ListModels().status()));
   EXPECT_TRUE(

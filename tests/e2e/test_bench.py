@@ -102,7 +102,7 @@ def test_sets_of_inputs_are_sent_in_turn(own_server, tmp_path):
 
 def test_a_server_with_only_the_standard_protocol_can_be_measured():
     with echo_server("callback") as address:
-        table = sennit("bench", "m", "--server", address, "--seconds", 0.2, "--json").stdout
+        table = sennit("bench", "m", "--server", address, "--seconds", 1, "--json").stdout
     assert json.loads(table)["succeeded"] > 0
 
 

@@ -108,9 +108,10 @@ def test_a_worker_with_two_addresses_counts_once(serve, remote_worker, convnet):
         wait_for_answers(server)
         assert worker.log.count("joined") == 2
         os.kill(worker.child_pid(), signal.SIGKILL)
-        wait_for(lambda: restarts(server) == 1)
+        wait_for(lambda: "lost worker" in server.log)
         wait_for_answers(server)
     wait_for(lambda: list(states(server).values()) == ["ready"])
+    assert server.log.count("lost worker") == 1
 
 
 def test_a_rolling_restart_costs_no_batch(serve, remote_worker, convnet):

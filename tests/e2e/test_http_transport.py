@@ -27,6 +27,10 @@ USER, ADMIN = "user-token-0123456789abcdef", "admin-token-0123456789abcdef"
 AS_USER = {"Authorization": f"Bearer {USER}"}
 
 
+def has_answer(*connections):
+    return bool(select.select(connections, [], [], 0)[0])
+
+
 @pytest.fixture(scope="module")
 def start(tmp_path_factory):
     folder = tmp_path_factory.mktemp("repository")
@@ -118,13 +122,13 @@ def test_a_declared_length_takes_no_memory(server):
         assert address_space() - before < 1 << 30
 
 
-def test_a_large_body_is_refused_to_a_client_that_sends_it_all_first(limited):
+def test_a_large_body_is_refused_to_a_client_that_sends_it_all_first(start):
+    server = start("--max-message-size", "1M")
     x = np.ones((1 << 21, 4), np.float32)
     with pytest.raises(triton.InferenceServerException, match=r"413.*1048576.*--max-message-size"):
-        limited.http.infer("double", http_tensors(x=x), headers=dict(AS_USER))
-    limited.http.close()
+        server.http.infer("double", http_tensors(x=x))
     chunks = iter([bytes(1 << 20)] * 16)
-    assert "--max-message-size" in call(limited, INFER, chunks, AS_USER).error(413)
+    assert "--max-message-size" in call(server, INFER, chunks).error(413)
 
 
 def test_inflation_stops_at_its_limit(limited):
@@ -171,7 +175,8 @@ def test_slow_clients_are_dropped(limited):
         assert reader.recv(12) == b"HTTP/1.1 200"
         with connect(limited) as trickler:
             for byte in LIVE[:20]:
-                trickler.sendall(bytes([byte]))
+                if not has_answer(trickler):
+                    trickler.sendall(bytes([byte]))
                 time.sleep(0.08)
             assert "--client-timeout" in receive(trickler).error(408)
         assert idle.recv(1) == b""
@@ -259,6 +264,8 @@ def test_hanging_up_cancels_and_stopping_answers_the_rest(start):
 
 def test_loads_hold_up_neither_inference_nor_health(start):
     server = start()
+    # A model whose files are unchanged would not be loaded again.
+    networks.store(server.repository, "double", networks.scale(2))
     with contextlib.ExitStack() as stack:
         loads = [stack.enter_context(connect(server)) for _ in range(12)]
         # No load can finish while the workers are stopped.
@@ -270,5 +277,6 @@ def test_loads_hold_up_neither_inference_nor_health(start):
             waiting = stack.enter_context(connect(server))
             waiting.sendall(post(INFER, request()))
             wait_for(lambda: pending(server, "double") == 1)
+            assert not has_answer(*loads)
         assert receive(waiting).data == DOUBLED
         assert all(receive(connection).status == 200 for connection in loads)

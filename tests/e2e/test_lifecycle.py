@@ -285,6 +285,8 @@ def test_polling(serve, repository, tmp_path):
     wait_for(lambda: all(reasons(server, name) for name in spoilt))
     wait_for(lambda: not versions(server, "gone") and not versions(server, "bare"))
     assert [factor(server, name) for name in spoilt] == [1] * len(spoilt)
+    # A failure is logged just after it shows.
+    await_polls(server)
     failures = server.log.count("cannot load")
     await_polls(server)
     assert server.log.count("cannot load") == failures

@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 import grpc
 import networks
 import pytest
+from faults import freeze
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from harness import PENDING, TIMEOUT, sennit, tensors, wait_for
 from tritonclient.grpc import InferInput
@@ -107,7 +108,7 @@ def test_stopping_answers_accepted_requests(serve, convnet, stop):
     def collect(result, error):
         replies.put(error or result)
 
-    os.kill(worker, signal.SIGSTOP)
+    freeze(worker)
     server.client.start_stream(collect)
     for _ in range(5):
         server.client.async_stream_infer("m", tensors(x=x))

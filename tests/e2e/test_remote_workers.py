@@ -291,7 +291,8 @@ def test_the_listener_outlives_a_crash(serve, remote_worker, doubling):
     server = serve(doubling, *served_by(worker))
     os.kill(worker.child_pid(), signal.SIGABRT)
     assert (server.infer("m", x=X) == 2 * X).all()
-    assert "restarting the worker process: the worker was killed by SIGABRT" in worker.log
+    notice = "restarting the worker process: the worker was killed by SIGABRT"
+    wait_for(lambda: notice in worker.log)
 
 
 def test_a_tensor_too_large_for_one_message_crosses_workers(serve, remote_worker, repository):

@@ -12,8 +12,9 @@
 namespace sennit::test {
 namespace {
 
-constexpr std::chrono::milliseconds kBeat{10};
-constexpr auto kLongerThanFreezing = 3 * HeartbeatWatch::kMissedBeatsIfFrozen * kBeat;
+// With a shorter one, a core that a hypervisor holds back would pass for a frozen worker.
+constexpr std::chrono::milliseconds kBeat{60};
+constexpr auto kLongerThanFreezing = 2 * HeartbeatWatch::kMissedBeatsIfFrozen * kBeat;
 
 class HeartbeatTest : public testing::TestWithParam<const char*> {
  protected:

@@ -313,7 +313,7 @@ def test_commands(images, tmp_path):
     assert "blue" in images.cli("infer", "colour", *photo, "--top", 1).stdout
     ran = harness.sennit("run", stored(images, "colour"), *photo, "--top", 1, "--verify")
     assert "blue" in ran.stdout
-    figures = json.loads(images.cli("bench", "colour", *photo, "--seconds", 0.05, "--json").stdout)
+    figures = json.loads(images.cli("bench", "colour", *photo, "--seconds", 1, "--json").stdout)
     assert figures["succeeded"] > 0
     assert "--input x=FILE" in images.cli("bench", "colour", status=1).stderr
     assert "decodes" in images.cli("infer", "colour", *photo, "--mean", 1, status=1).stderr

@@ -112,14 +112,18 @@ def test_a_model_cannot_have_other_files_uploaded(client, name, tmp_path):
 
 
 def test_an_error_in_the_last_progress_report_stores_nothing(client, name, guarded):
+    def uploads():
+        return list(guarded.repository.glob(".upload-*"))
+
     def give_up(sent, total):
         if sent == total:
+            wait_for(uploads)
             raise KeyError("no")
 
     before = guarded.stored_files()
     with pytest.raises(KeyError):
         client.deploy(networks.scale(3), name, progress=give_up)
-    wait_for(lambda: not list(guarded.repository.glob(".upload-*")))
+    wait_for(lambda: not uploads())
     assert guarded.stored_files() == before
 
 

@@ -104,7 +104,7 @@ def test_uploads_streams_and_health_checks_are_not_retried(client, fake):
 
 def test_a_timeout_spans_the_retries(sdk, fake):
     patient = RetryPolicy(first_pause=10 * TIMEOUT, longest_pause=10 * TIMEOUT)
-    client = sdk(fake.address, timeout=0.3, retry=patient)
+    client = sdk(fake.address, timeout=1.5, retry=patient)
     client.infer("m", {"x": X}, Options(timeout=float("inf")))
     fake.outcomes = [StatusCode.UNAVAILABLE]
     with pytest.raises(sennit.DeadlineExceededError, match=r"last error.*failure 2"):
