@@ -56,6 +56,8 @@ if(SENNIT_SERVER)
   target_compile_definitions(client_test PRIVATE SENNIT_PROGRAM="$<TARGET_FILE:sennit>")
   add_dependencies(client_test sennit)
 
+  add_library(fsync_shim MODULE e2e/fsync_shim.cc)
+
   add_library(opencl_shim MODULE e2e/opencl_shim.cc)
   target_include_directories(opencl_shim PRIVATE ${OpenCL_INCLUDE_DIRS})
 

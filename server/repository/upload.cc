@@ -28,8 +28,9 @@ absl::Status FilesystemError(std::error_code error, std::string_view action) {
   return SystemError(action);
 }
 
+// Through a file, since NFS does not show a folder's own lock to other machines.
 FileDescriptor LockFolder(const fs::path& folder) {
-  FileDescriptor lock(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  FileDescriptor lock(open((folder / "lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
   if (lock && flock(lock.get(), LOCK_EX | LOCK_NB) != 0) return {};
   return lock;
 }
@@ -38,6 +39,11 @@ absl::Status Sync(const fs::path& path) {
   const FileDescriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (file && fsync(file.get()) == 0) return absl::OkStatus();
   return SystemError("cannot flush the upload to disk");
+}
+
+absl::Status SyncTwoFoldersAbove(const fs::path& path) {
+  SENNIT_RETURN_IF_ERROR(Sync(path.parent_path()));
+  return Sync(path.parent_path().parent_path());
 }
 
 absl::Status SyncTree(const fs::path& folder) {
@@ -66,6 +72,13 @@ absl::Status MoveInto(const fs::path& from, const fs::path& to, std::string_view
   return FilesystemError(error, action);
 }
 
+// Undoes `MoveInto` as far as it can. The folder that `from` was in goes if that leaves it empty.
+void MoveBack(const fs::path& from, const fs::path& to) {
+  std::error_code ignored;
+  fs::rename(from, to, ignored);
+  rmdir(from.parent_path().c_str());
+}
+
 // Returns where the folder went. Empty if there was none.
 absl::StatusOr<fs::path> SetAside(const fs::path& model_folder) {
   if (std::error_code error; !fs::exists(fs::symlink_status(model_folder, error))) {
@@ -81,10 +94,12 @@ absl::StatusOr<fs::path> SetAside(const fs::path& model_folder) {
   return place;
 }
 
-void Discard(const fs::path& staging) {
+void Discard(const fs::path& staging, FileDescriptor lock) {
   std::error_code ignored;
   // `Recover` must never find it half deleted.
   fs::rename(staging / kCompleteFolder, staging / "discarded", ignored);
+  // On NFS, a file that is open would keep its folder from being removed.
+  lock = {};
   fs::remove_all(staging, ignored);
 }
 
@@ -109,7 +124,7 @@ absl::StatusOr<std::unique_ptr<Upload>> Upload::Begin(const fs::path& root, cons
 void Upload::Recover(const fs::path& root) {
   for (const std::string& name : Subfolders(root).value_or(std::vector<std::string>())) {
     if (!name.starts_with(kStagingPrefix)) continue;
-    const FileDescriptor lock = LockFolder(root / name);
+    FileDescriptor lock = LockFolder(root / name);
     if (!lock) continue;
     const fs::path complete = root / name / kCompleteFolder;
     std::error_code ignored;
@@ -117,13 +132,13 @@ void Upload::Recover(const fs::path& root) {
     for (const std::string& model : Subfolders(complete).value_or(std::vector<std::string>())) {
       fs::rename(complete / model, root / model, ignored);
     }
-    Discard(root / name);
+    Discard(root / name, std::move(lock));
   }
 }
 
 Upload::~Upload() {
   file_ = {};
-  Discard(staging_);
+  Discard(staging_, std::move(lock_));
 }
 
 absl::Status Upload::CheckRoomFor(uint64_t bytes) const {
@@ -170,10 +185,12 @@ absl::Status Upload::RenameFile(std::string_view from, std::string_view to) {
 
 absl::Status Upload::CommitAsVersion(int64_t version) {
   SENNIT_RETURN_IF_ERROR(SyncTree(folder()));
-  SENNIT_RETURN_IF_ERROR(MoveInto(folder(), model_folder() / std::to_string(version),
-                                  absl::StrFormat("cannot store version %d", version)));
-  SENNIT_RETURN_IF_ERROR(Sync(model_folder()));
-  return Sync(model_folder().parent_path());
+  const fs::path stored = model_folder() / std::to_string(version);
+  SENNIT_RETURN_IF_ERROR(
+      MoveInto(folder(), stored, absl::StrFormat("cannot store version %d", version)));
+  absl::Status status = SyncTwoFoldersAbove(stored);
+  if (!status.ok()) MoveBack(stored, folder());
+  return status;
 }
 
 // Network file systems cannot exchange two folders in one step. So there are two, and `Recover`
@@ -183,20 +200,18 @@ absl::StatusOr<fs::path> Upload::CommitAsModel() {
   const fs::path complete = staging_ / kCompleteFolder / name_;
   SENNIT_RETURN_IF_ERROR(SyncTree(folder()));
   SENNIT_RETURN_IF_ERROR(MoveInto(folder(), complete, kAction));
-  SENNIT_RETURN_IF_ERROR(Sync(complete.parent_path()));
-  SENNIT_RETURN_IF_ERROR(Sync(staging_));
+  SENNIT_RETURN_IF_ERROR(SyncTwoFoldersAbove(complete));
   SENNIT_ASSIGN_OR_RETURN(fs::path replaced, SetAside(model_folder()));
-  if (absl::Status moved = MoveInto(complete, model_folder(), kAction); !moved.ok()) {
+  absl::Status status = MoveInto(complete, model_folder(), kAction);
+  if (status.ok()) {
+    if (!replaced.empty()) status = SyncTwoFoldersAbove(replaced);
+    status.Update(Sync(staging_.parent_path()));
+    if (status.ok()) return replaced;
     std::error_code ignored;
-    if (!replaced.empty()) fs::rename(replaced, model_folder(), ignored);
-    return moved;
+    fs::rename(model_folder(), complete, ignored);
   }
-  if (!replaced.empty()) {
-    SENNIT_RETURN_IF_ERROR(Sync(replaced.parent_path()));
-    SENNIT_RETURN_IF_ERROR(Sync(replaced.parent_path().parent_path()));
-  }
-  SENNIT_RETURN_IF_ERROR(Sync(staging_.parent_path()));
-  return replaced;
+  if (!replaced.empty()) MoveBack(replaced, model_folder());
+  return status;
 }
 
 }  // namespace sennit::server

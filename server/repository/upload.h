@@ -57,7 +57,7 @@ class Upload {
   const std::string name_;
   const uint64_t max_bytes_;
   uint64_t bytes_ = 0;
-  // The staging folder, locked while the upload lives.
+  // On the staging folder, while the upload lives.
   FileDescriptor lock_;
   FileDescriptor file_;
 };

@@ -16,7 +16,7 @@ from google.protobuf.message_factory import GetMessageClass
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
     ProtoReflectionDescriptorDatabase,
 )
-from harness import wait_for
+from harness import SENNIT, wait_for
 from test_lifecycle import BROKEN, ONE_WORKER, factor, store_versions, versions
 from tritonclient.utils import InferenceServerException
 
@@ -115,6 +115,34 @@ def test_a_full_disk_leaves_nothing_partial(serve, repository, tmp_path):
     assert (server.stored_files(), factor(server)) == (before, 2)
     upload(server, networks.scale(3))
     assert factor(server) == 3
+
+
+def test_an_upload_that_cannot_be_flushed_is_taken_back(serve, repository, tmp_path):
+    networks.store(repository, "m", networks.scale(2))
+    shim = SENNIT.parents[1] / "tests/libfsync_shim.so"
+    failing = {"LD_PRELOAD": str(shim), "FSYNC_SHIM_FOLDER": str(repository)}
+    server = serve(repository, *ONE_WORKER, env=failing)
+    before = server.stored_files()
+    (tmp_path / "new.onnx").write_bytes(networks.scale(3))
+    for name in ["m", "new"]:
+        refused = server.cli("deploy", tmp_path / "new.onnx", "--name", name, status=1)
+        assert "cannot flush" in refused.stderr
+        with pytest.raises(InferenceServerException, match="cannot flush"):
+            upload(server, networks.scale(3), name)
+    assert server.stored_files() == [".replaced", *before]
+    server.client.load_model("m")
+    assert factor(server) == 2
+
+
+def test_a_server_that_starts_spares_the_uploads_of_another(serve, repository):
+    server = serve(repository, *ONE_WORKER)
+    with grpc.insecure_channel(server.address) as channel:
+        messages, _ = send_half_a_model(channel)
+        wait_for(lambda: list(repository.glob(".upload-*/files/model.onnx")))
+        before = server.stored_files()
+        serve(repository, *ONE_WORKER)
+        assert server.stored_files() == before
+        messages.put(None)
 
 
 def test_a_read_only_repository_serves_and_refuses_uploads(serve, repository):
