@@ -61,7 +61,7 @@ absl::Status Repository::Load(const std::string& name,
   SENNIT_RETURN_IF_ERROR(CheckModelName(name));
   const absl::StatusOr<Source> source = ReadSource(name, config);
   if (absl::IsNotFound(source.status())) return source.status();
-  if (source.ok()) LoadMembers(*source, {.retry = true});
+  if (source.ok()) LoadMembers(*source, {.by_client = true});
   return Change(name, [&](Entry& entry) {
     entry.wanted = entry.named = true;
     entry.versions.failed.clear();
@@ -81,7 +81,7 @@ absl::Status Repository::Unload(const std::string& name, bool with_members) {
   std::set<std::string> members;
   SENNIT_RETURN_IF_ERROR(Change(name, [&](Entry& entry) {
     if (with_members) members = entry.members();
-    entry = {};
+    entry = {.unloaded = true};
     return absl::OkStatus();
   }));
   for (const std::string& member : members) {
@@ -145,7 +145,7 @@ absl::Status Repository::ReplaceModel(Upload& upload) {
       return Invalid("the upload replaces the model's folder and its %s, so send a config with it",
                      kConfigFile);
     }
-    LoadMembers(source, {.retry = true});
+    LoadMembers(source, {.by_client = true});
     return Change(source.name, [&](Entry& entry) -> absl::Status {
       Entry next{.versions = {.serving = entry.versions.serving},
                  .wanted = true,

@@ -116,7 +116,8 @@ void Repository::Publish(const std::string& name, Entry entry, const Entry& befo
   const VersionSet versions = entry.versions;
   {
     const std::lock_guard lock(mutex_);
-    if (entry.wanted || entries_.contains(name)) entries_[name] = std::move(entry);
+    const bool known = entries_.erase(name) > 0 || awaited_.contains(name);
+    if (entry.wanted || (entry.unloaded && known)) entries_[name] = std::move(entry);
     changing_.erase(name);
     awaited_.erase(name);
     change_ended_.notify_all();
@@ -164,9 +165,10 @@ absl::Status Repository::LoadStored(const std::string& name, const Occasion& occ
   if (source.ok()) LoadMembers(*source, occasion);
   return Change(name, [&](Entry& entry) {
     if (absl::IsNotFound(source.status()) && !occasion.named) return source.status();
+    if (entry.unloaded && !occasion.by_client) return absl::OkStatus();
     entry.wanted = true;
     entry.named = entry.named || occasion.named;
-    if (occasion.retry) entry.versions.failed.clear();
+    if (occasion.by_client) entry.versions.failed.clear();
     return Reload(name, entry);
   });
 }
@@ -177,6 +179,10 @@ void Repository::LoadMembers(const Source& source, Occasion occasion) {
   occasion.ensembles.insert(source.name);
   for (const std::string& member : MembersIn(source.config)) {
     if (occasion.ensembles.contains(member) || !CheckModelName(member).ok()) continue;
+    // Its own poll replaces it, once its files lie still.
+    if (options_.control == ModelControl::kPoll && !EntryOf(member).versions.serving.empty()) {
+      continue;
+    }
     LoadStored(member, occasion).IgnoreError();
   }
 }

@@ -102,6 +102,8 @@ class Repository {
     bool wanted = false;
     // It was asked for by name.
     bool named = false;
+    // A client has unloaded it, so only a client loads it again.
+    bool unloaded = false;
     std::optional<inference::ModelConfig> config_override;
     // Of the last config that was read.
     std::set<std::string> last_members;
@@ -125,8 +127,8 @@ class Repository {
 
   struct Occasion {
     bool named = false;
-    // Versions that failed are tried again even if they have not changed.
-    bool retry = false;
+    // Versions that failed are then tried again even if they have not changed.
+    bool by_client = false;
     // Those that wait for this model.
     std::set<std::string> ensembles;
   };

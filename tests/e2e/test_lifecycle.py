@@ -1,11 +1,13 @@
 """Versions, control modes, polling and readiness."""
 
+import contextlib
 import ctypes
 import fcntl
 import json
 import os
 import shutil
 import signal
+import time
 
 import grpc
 import networks
@@ -207,20 +209,40 @@ def test_start_falls_back_to_the_newest_that_loads(serve, repository):
     assert "version 2 is serving" in server.log
 
 
+@contextlib.contextmanager
+def held_back(repository, *names):
+    """Loads of these models wait, as whoever opens a leased file does."""
+    with contextlib.ExitStack() as stack:
+        stack.callback(signal.signal, signal.SIGIO, signal.signal(signal.SIGIO, signal.SIG_IGN))
+        for name in names:
+            file = stack.enter_context((repository / name / "labels.txt").open("w"))
+            fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+        yield
+
+
 def test_a_slow_model_holds_up_no_other(serve, repository):
     store_versions(repository, "m", [1])
     store_versions(repository, "a_slow", [2])
-    # While the lease lasts, whoever opens the file waits.
-    handler = signal.signal(signal.SIGIO, signal.SIG_IGN)
-    with (repository / "a_slow/labels.txt").open("w") as file:
-        fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+    with held_back(repository, "a_slow"):
         server = serve(repository, *ONE_WORKER, ready=False)
         wait_for(lambda: server.client.is_model_ready("m"))
         assert rows(server, "a_slow")[0].state == "LOADING"
         assert not server.client.is_server_ready()
-    signal.signal(signal.SIGIO, handler)
     wait_for(server.client.is_server_ready)
     assert factor(server, "a_slow") == 2
+
+
+def test_an_unload_holds_for_a_model_that_awaits_its_turn_at_start(serve, repository):
+    ahead = ["a", "b", "c", "d"]
+    for name in [*ahead, "m"]:
+        store_versions(repository, name, [1])
+    with held_back(repository, *ahead):
+        server = serve(repository, *ONE_WORKER, ready=False)
+        server.client.unload_model("m")
+    wait_for(server.client.is_server_ready)
+    assert reasons(server) == "unloaded"
+    server.client.load_model("m")
+    assert factor(server) == 1
 
 
 def test_strict_readiness(serve, repository):
@@ -298,6 +320,23 @@ def test_polling(serve, repository, tmp_path):
     wait_for(lambda: not any(reasons(server, name) for name in [*spoilt, "chain"]))
     assert [factor(server, name) for name in ["cut", "data", "swapped", "chain"]] == [2, 2, 2, 3]
     assert not rows(server, "gone")
+
+
+def test_polling_an_ensemble_leaves_a_member_that_is_being_copied(serve, repository):
+    store_versions(repository, "m", [1])
+    store_chain(repository, "chain", "m")
+    server = serve(repository, *POLL)
+
+    def keep_copying():
+        (repository / "m/growing").write_text(str(time.monotonic()))
+        return True
+
+    keep_copying()
+    store_versions(repository, "m", [2])
+    (repository / "chain/2").mkdir()
+    wait_for(lambda: keep_copying() and versions(server, "chain") == [2])
+    assert versions(server) == [1]
+    wait_for(lambda: factor(server, "chain") == 2)
 
 
 def test_polling_follows_links(serve, tmp_path):
