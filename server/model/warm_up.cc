@@ -6,6 +6,7 @@
 #include "graph/core/bytes_tensor.h"
 #include "graph/core/status.h"
 #include "server/config/data_types.h"
+#include "server/repository/layout.h"
 
 namespace sennit::server {
 namespace {
@@ -33,15 +34,13 @@ void FillAtRandom(const Tensor& tensor) {
 absl::StatusOr<Tensor> ReadSampleRow(const std::string& name, DataType type, const Shape& shape,
                                      const ModelFolders& folders) {
   SENNIT_ASSIGN_OR_RETURN(const auto path, FindWarmUpFile(name, folders));
-  SENNIT_ASSIGN_OR_RETURN(const std::shared_ptr<Buffer> file, Buffer::MapFile(path));
-  std::span<const std::byte> bytes = file->bytes();
   // As in Triton, a file may hold more than is needed.
-  if (type != DataType::kBytes)
-    bytes = bytes.first(std::min(bytes.size(), LeastBytes(type, shape)));
-  absl::StatusOr<Tensor> row = Tensor::FromBytes(type, shape, bytes);
+  const size_t needed = type == DataType::kBytes ? SIZE_MAX : LeastBytes(type, shape);
+  SENNIT_ASSIGN_OR_RETURN(const std::string bytes, ReadBytes(path, needed));
+  absl::StatusOr<Tensor> row = Tensor::FromBytes(type, shape, std::as_bytes(std::span(bytes)));
   // An image file as it is, with no length in front.
   if (!row.ok() && type == DataType::kBytes && ElementCount(shape) == 1) {
-    row = BytesTensor({std::string(reinterpret_cast<const char*>(bytes.data()), bytes.size())});
+    row = BytesTensor({bytes});
     if (row.ok()) return row->Reshaped(shape);
   }
   if (!row.ok()) return WithContext(row.status(), "input_data_file \"" + name + "\"");

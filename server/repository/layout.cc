@@ -71,16 +71,21 @@ std::optional<fs::path> FindModelFile(std::string_view file_name, const fs::path
   return std::nullopt;
 }
 
-absl::StatusOr<std::string> ReadText(const fs::path& file) {
+absl::StatusOr<std::string> ReadBytes(const fs::path& file, size_t most_bytes) {
   std::error_code error;
   const size_t size = fs::file_size(file, error);
   if (error) return Invalid("cannot read %s: %s", file.string(), error.message());
-  if (size > kMaxTextBytes) {
-    return Invalid("%s has %d bytes; the limit is %d", file.string(), size, kMaxTextBytes);
-  }
-  std::string text(size, '\0');
-  if (!std::ifstream(file, std::ios::binary).read(text.data(), std::ssize(text))) {
-    return SystemError("cannot read " + file.string());
+  std::string bytes(std::min(size, most_bytes), '\0');
+  std::ifstream stream(file, std::ios::binary);
+  if (stream.read(bytes.data(), std::ssize(bytes))) return bytes;
+  if (stream.eof()) return Invalid("%s shrank while it was read", file.string());
+  return SystemError("cannot read " + file.string());
+}
+
+absl::StatusOr<std::string> ReadText(const fs::path& file) {
+  SENNIT_ASSIGN_OR_RETURN(std::string text, ReadBytes(file, kMaxTextBytes + 1));
+  if (text.size() > kMaxTextBytes) {
+    return Invalid("%s is too large; the limit is %d bytes", file.string(), kMaxTextBytes);
   }
   if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
     return Invalid("%s is UTF-16; save it as UTF-8", file.string());

@@ -30,6 +30,8 @@ std::optional<std::filesystem::path> FindModelFile(std::string_view file_name,
                                                    const std::filesystem::path& version_folder,
                                                    const std::filesystem::path& model_folder);
 
+// The file's start, if it is longer. Unlike a mapping, this survives the file being overwritten.
+absl::StatusOr<std::string> ReadBytes(const std::filesystem::path& file, size_t most_bytes);
 // A UTF-8 file that people edit, with "\n" for any line end and no byte-order mark.
 absl::StatusOr<std::string> ReadText(const std::filesystem::path& file);
 // One label a line.
