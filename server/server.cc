@@ -171,7 +171,7 @@ int Server::grpc_port() const { return parts_->grpc ? parts_->grpc->port() : 0; 
 
 Server::~Server() {
   parts_->readiness.request_stop();
-  if (parts_->grpc) parts_->grpc->BeginShutdown();
+  if (parts_->grpc) parts_->grpc->BeginShutdown(parts_->shutdown_grace);
   parts_->scheduler->Shutdown(parts_->shutdown_grace);
 }
 

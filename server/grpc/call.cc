@@ -98,21 +98,25 @@ void* Call::Then(Reaction reaction) {
 }
 
 void* Call::AfterSending(Reaction reaction) {
-  sending_ = true;
+  ++sends_;
   progress_.reset();
   return Then([this, reaction = std::move(reaction)](bool ok) {
-    {
-      const std::lock_guard lock(mutex_);
-      sending_ = false;
-    }
     reaction(ok);
+    const std::lock_guard lock(mutex_);
+    --sends_;
   });
+}
+
+bool Call::IsSending() {
+  const std::lock_guard lock(mutex_);
+  return sends_ > 0;
 }
 
 void Call::EndIfStalled(const Connections& connections) {
   using Seconds = std::chrono::duration<double>;
   const std::lock_guard lock(mutex_);
-  if (!sending_ && !owed_message_) return;
+  const bool sending = sends_ > 0;
+  if (!sending && !owed_message_) return;
   const Progress now{.time = std::chrono::steady_clock::now(),
                      .bytes = connections.BytesMoved(context_.peer())};
   const Seconds waited = now.time - progress_.value_or(now).time;
@@ -125,9 +129,9 @@ void Call::EndIfStalled(const Connections& connections) {
   if (waited < timeout) return;
   const std::string reason =
       absl::StrFormat("the client stopped %s for %g s (--client-timeout)",
-                      sending_ ? "reading" : "sending its request", timeout.count());
+                      sending ? "reading" : "sending its request", timeout.count());
   LogWarningOnce("ended a gRPC call: " + reason);
-  if (sending_) {
+  if (sending) {
     // A status would wait behind the data that is not being read.
     context_.TryCancel();
   } else {

@@ -82,6 +82,7 @@ class Call : public std::enable_shared_from_this<Call> {
   void* AfterSending(Reaction reaction = [](bool /*ok*/) {});
   void FinishLocked(const absl::Status& status, Reaction reaction = [](bool /*ok*/) {});
   absl::Status EndRead(bool ok, Message& message);
+  bool IsSending();
   // Ends the call if it has waited too long for its client. To be called at short intervals.
   void EndIfStalled(const Connections& connections);
 
@@ -96,7 +97,8 @@ class Call : public std::enable_shared_from_this<Call> {
 
   std::mutex mutex_;
   bool finished_ = false;
-  bool sending_ = false;
+  // Each counts until its reaction is over, so a stream with a backlog is never seen to pause.
+  int sends_ = 0;
   bool owed_message_ = false;
   // Empty until `EndIfStalled` has seen the present wait.
   std::optional<Progress> progress_;

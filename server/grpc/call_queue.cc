@@ -1,5 +1,6 @@
 #include "server/grpc/call_queue.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "server/sleep.h"
@@ -8,6 +9,7 @@ namespace sennit::server {
 namespace {
 
 constexpr std::chrono::milliseconds kStallPatrol{250};
+constexpr std::chrono::milliseconds kDeliveryPoll{20};
 
 }  // namespace
 
@@ -29,6 +31,13 @@ void CallQueue::Start(int threads, CallHandler handler) {
   }
 }
 
+void CallQueue::AwaitDelivery(std::chrono::steady_clock::time_point deadline) {
+  while (std::chrono::steady_clock::now() < deadline &&
+         std::ranges::any_of(LiveCalls(), &Call::IsSending)) {
+    std::this_thread::sleep_for(kDeliveryPoll);
+  }
+}
+
 void CallQueue::Stop() {
   open_queue_.reset();
   threads_.clear();
@@ -47,7 +56,7 @@ void CallQueue::Expect(const std::shared_ptr<grpc::ServerCompletionQueue>& open_
     handler_(call);
     Expect(call->open_queue_);
     const std::lock_guard lock(mutex_);
-    new_calls_.push_back(call);
+    calls_.push_back(call);
   });
   service_.RequestCall(&call->context_, &call->stream_, queue_.get(), queue_.get(), start);
 }
@@ -61,18 +70,19 @@ void CallQueue::React() {
   }
 }
 
+std::vector<std::shared_ptr<Call>> CallQueue::LiveCalls() {
+  std::vector<std::shared_ptr<Call>> live;
+  const std::lock_guard lock(mutex_);
+  for (const std::weak_ptr<Call>& watched : calls_) {
+    if (std::shared_ptr<Call> call = watched.lock()) live.push_back(std::move(call));
+  }
+  calls_.assign(live.begin(), live.end());
+  return live;
+}
+
 void CallQueue::EndStalledCalls(const std::stop_token& stop) {
-  std::vector<std::weak_ptr<Call>> calls;
   while (SleepUnlessStopped(stop, kStallPatrol)) {
-    {
-      const std::lock_guard lock(mutex_);
-      calls.insert(calls.end(), new_calls_.begin(), new_calls_.end());
-      new_calls_.clear();
-    }
-    std::erase_if(calls, [](const std::weak_ptr<Call>& call) { return call.expired(); });
-    for (const std::weak_ptr<Call>& watched : calls) {
-      if (const std::shared_ptr<Call> call = watched.lock()) call->EndIfStalled(connections_);
-    }
+    for (const std::shared_ptr<Call>& call : LiveCalls()) call->EndIfStalled(connections_);
   }
 }
 

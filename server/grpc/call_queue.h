@@ -28,12 +28,15 @@ class CallQueue {
 
   // Once the server has started: takes its calls until it shuts down.
   void Start(int threads, CallHandler handler);
+  // Waits until no call has a reply on its way, but not past `deadline`.
+  void AwaitDelivery(std::chrono::steady_clock::time_point deadline);
   // Once the server has shut down: waits until every call is gone.
   void Stop();
 
  private:
   void Expect(const std::shared_ptr<grpc::ServerCompletionQueue>& open_queue);
   void React();
+  std::vector<std::shared_ptr<Call>> LiveCalls();
   void EndStalledCalls(const std::stop_token& stop);
 
   const Connections& connections_;
@@ -44,8 +47,8 @@ class CallQueue {
   std::shared_ptr<grpc::ServerCompletionQueue> open_queue_;
   CallHandler handler_;
   std::mutex mutex_;
-  // Those that `EndStalledCalls` has not seen yet.
-  std::vector<std::weak_ptr<Call>> new_calls_;
+  // With some that have ended, until `LiveCalls` drops them.
+  std::vector<std::weak_ptr<Call>> calls_;
   std::vector<std::jthread> threads_;
 };
 

@@ -17,7 +17,8 @@
 namespace sennit::server {
 namespace {
 
-constexpr std::chrono::seconds kDeliveryGrace{5};
+// Not the whole grace, since gRPC also spends it waiting for idle clients to hang up.
+constexpr std::chrono::seconds kLastGrace{5};
 // Clients hold further calls back until one ends.
 constexpr int kMostCallsPerConnection = 4096;
 
@@ -46,6 +47,7 @@ struct GrpcEndpoint::Parts {
   explicit Parts(const Access& access) : methods(access) {}
 
   std::stop_source shutdown;
+  std::chrono::steady_clock::time_point end_of_grace;
   HealthService health;
   Methods methods;
   std::unique_ptr<Connections> connections;
@@ -87,7 +89,8 @@ GrpcEndpoint::GrpcEndpoint(std::unique_ptr<Parts> parts) : parts_(std::move(part
 
 GrpcEndpoint::~GrpcEndpoint() {
   parts_->connections->StopAccepting();
-  parts_->server->Shutdown(std::chrono::system_clock::now() + kDeliveryGrace);
+  parts_->calls->AwaitDelivery(parts_->end_of_grace);
+  parts_->server->Shutdown(std::chrono::system_clock::now() + kLastGrace);
   parts_->calls->Stop();
 }
 
@@ -95,7 +98,8 @@ int GrpcEndpoint::port() const { return parts_->connections->port(); }
 
 void GrpcEndpoint::ReportHealth(bool serving) { parts_->health.SetServing(serving); }
 
-void GrpcEndpoint::BeginShutdown() {
+void GrpcEndpoint::BeginShutdown(std::chrono::milliseconds grace) {
+  parts_->end_of_grace = std::chrono::steady_clock::now() + grace;
   parts_->health.Close();
   parts_->shutdown.request_stop();
 }

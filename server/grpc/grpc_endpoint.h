@@ -1,6 +1,7 @@
 // The gRPC port: inference, management, health and reflection.
 #pragma once
 
+#include <chrono>
 #include <memory>
 
 #include "absl/status/statusor.h"
@@ -17,14 +18,15 @@ class GrpcEndpoint {
   static absl::StatusOr<std::unique_ptr<GrpcEndpoint>> Start(const ServerOptions& options,
                                                              const Access& access,
                                                              const ServiceBacking& backing);
-  // Gives replies a few seconds to reach their clients, and then cancels the calls that remain.
+  // Gives replies what is left of the grace to reach their clients, and all calls a few seconds
+  // more. Then cancels those that remain.
   ~GrpcEndpoint();
 
   int port() const;
 
   void ReportHealth(bool serving);
   // Health is NOT_SERVING for good, and streams end once they have answered what they have read.
-  void BeginShutdown();
+  void BeginShutdown(std::chrono::milliseconds grace);
 
  private:
   struct Parts;

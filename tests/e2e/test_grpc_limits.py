@@ -14,13 +14,15 @@ import numpy as np
 import pytest
 from cluster import DIRECT
 from conftest import servers
-from harness import TIMEOUT, tensors, wait_for
+from harness import SUCCESSES, TIMEOUT, tensors, wait_for
 from tritonclient.grpc import InferenceServerClient, service_pb2, service_pb2_grpc
 from tritonclient.utils import InferenceServerException
 
 MIB = 1 << 20
 ALONE = [*DIRECT, ("grpc.use_local_subchannel_pool", 1)]
+SMALL_WINDOW = [("grpc.http2.bdp_probe", 0)]
 DEPLOY = "/sennit.v1.Management/Deploy"
+STREAM = "/inference.GRPCInferenceService/ModelStreamInfer"
 
 
 @pytest.fixture(scope="module")
@@ -135,16 +137,31 @@ def test_silent_clients_are_dropped_and_idle_ones_that_ping_are_not(limited):
 
 
 def test_a_stream_that_is_not_read_is_cancelled(limited):
-    small_window = [("grpc.http2.bdp_probe", 0)]
     messages = [request(MIB).SerializeToString()] * 3
-    path = "/inference.GRPCInferenceService/ModelStreamInfer"
     with (
-        grpc.insecure_channel(limited.address, ALONE + small_window) as channel,
-        open_call(channel, path, *messages) as (stream, _),
+        grpc.insecure_channel(limited.address, ALONE + SMALL_WINDOW) as channel,
+        open_call(channel, STREAM, *messages) as (stream, _),
     ):
         wait_for(lambda: "stopped reading for 1 s (--client-timeout)" in limited.log)
         with pytest.raises(grpc.RpcError, match="CANCELLED"):
             list(stream)
+
+
+def test_a_slow_reader_gets_its_replies_from_a_server_that_stops(serve, repository):
+    networks.store(repository, "m", networks.identity(["n"], "uint8"))
+    server = serve(repository, "--workers", 1)
+    with (
+        grpc.insecure_channel(server.address, ALONE + SMALL_WINDOW) as channel,
+        open_call(channel, STREAM, *[request(MIB).SerializeToString()] * 3) as (stream, _),
+    ):
+        wait_for(lambda: server.metrics()[SUCCESSES] == 3)
+        server.process.terminate()
+        # Longer than the time that calls get once no reply is on its way.
+        time.sleep(6)
+        assert all(len(next(stream)) > MIB for _ in range(3))
+        with pytest.raises(grpc.RpcError, match="shutting down"):
+            next(stream)
+    assert server.process.wait(TIMEOUT) == 0
 
 
 def test_a_slow_upload_that_keeps_going_is_served(limited):
