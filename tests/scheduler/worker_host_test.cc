@@ -26,7 +26,7 @@ TEST(WorkerHostTest, ChecksAPartitionAgainstItsGraph) {
 }
 
 TEST(WorkerHostTest, AnUnloadFreesTheArenaUnlessAnotherPartitionNeedsIt) {
-  const std::shared_ptr<Backend> backend = CreateBackend("reference").value();
+  std::shared_ptr<Backend> backend = CreateBackend("reference").value();
   const auto host = WorkerHost::Create({}, [&](auto&&...) { return backend; }).value();
   const PreparedModel model = Prepared(Chain({"Neg", "Tanh"}));
   const auto load_and_run = [&](PartitionId id, int64_t rows) {
