@@ -26,8 +26,15 @@ class Unit:
     flags: list[str]
 
 
+PLUGIN = Unit(
+    str(Path(".ci/skip_outside_code.cc").resolve()),
+    ".",
+    ["-std=c++20", "-isystem", "/usr/lib/llvm-19/include"],
+)
+
+
 def read_units(build: Path, pattern: str) -> list[Unit]:
-    units = []
+    units = [] if pattern else [PLUGIN]
     for entry in json.loads((build / "compile_commands.json").read_text()):
         path = entry["file"].removeprefix(str(Path.cwd()))
         if path.endswith(GENERATED) or not re.search(pattern, path):
@@ -42,7 +49,15 @@ def read_units(build: Path, pattern: str) -> list[Unit]:
 
 @cache
 def linter_identity() -> bytes:
-    return subprocess.check_output(["clang-tidy-19", "--version"]) + CONFIG.read_bytes()
+    version = subprocess.check_output(["clang-tidy-19", "--version"])
+    return version + CONFIG.read_bytes() + Path(PLUGIN.file).read_bytes()
+
+
+def build_plugin(build: Path) -> Path:
+    library = build.resolve() / "skip_outside_code.so"
+    command = ["clang++-19", *PLUGIN.flags, "-shared", "-fPIC", PLUGIN.file, "-o", str(library)]
+    subprocess.run(command, check=True)
+    return library
 
 
 def fingerprint(unit: Unit) -> str:
@@ -54,13 +69,14 @@ def fingerprint(unit: Unit) -> str:
     return hashlib.sha256(content.replace(bytes(Path.cwd()), b"")).hexdigest()
 
 
-def check(unit: Unit, passed: Path) -> bool:
+def check(unit: Unit, plugin: Path, passed: Path) -> bool:
     marker = passed / fingerprint(unit)
     if marker.exists():
         return True
     start = time.monotonic()
+    options = [f"--config-file={CONFIG.resolve()}", f"--load={plugin}"]
     result = subprocess.run(
-        ["clang-tidy-19", f"--config-file={CONFIG.resolve()}", unit.file, "--", *unit.flags],
+        ["clang-tidy-19", *options, unit.file, "--", *unit.flags],
         cwd=unit.directory,
         capture_output=True,
         text=True,
@@ -87,8 +103,9 @@ def main() -> int:
     if not units:
         parser.error(f"no unit matches '{arguments.pattern}'")
     arguments.cache.mkdir(parents=True, exist_ok=True)
+    plugin = build_plugin(arguments.build)
     with ThreadPoolExecutor(arguments.jobs) as pool:
-        verdicts = list(pool.map(partial(check, passed=arguments.cache), units))
+        verdicts = list(pool.map(partial(check, plugin=plugin, passed=arguments.cache), units))
     print(f"clang-tidy: {sum(verdicts)} of {len(units)} units passed")
     return 0 if all(verdicts) else 1
 

@@ -20,7 +20,7 @@ configure_checked() {
 # run_clang_tidy FOLDER [PATTERN]: lints a configured build, after generating its protocol headers.
 run_clang_tidy() {
   local headers
-  install_packages clang-19 clang-tidy-19 python3
+  install_packages clang-19 clang-tidy-19 libclang-19-dev llvm-19-dev python3
   mapfile -t headers < <(ninja -C "$1" -t targets all | grep -oP '^[^/][^:]*\.pb\.h(?=:)')
   build "$1" "${headers[@]}"
   /usr/bin/python3 .ci/clang_tidy.py --cache "$CACHE/clang-tidy" --jobs "$JOBS" "$@"

@@ -28,6 +28,7 @@ MAY_USE = {
     "client/": ("client/", "proto/", "graph/builder/", "graph/core/", "gRPC"),
     "examples/": (*LIBRARIES, *RESTRICTED),
     "tests/": (*FOLDERS, *RESTRICTED),
+    ".ci/": (),
 }
 
 INCLUDE = re.compile(r'\s*#\s*include\s*(["<])([^">]+)')
