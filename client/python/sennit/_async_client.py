@@ -134,9 +134,10 @@ class AsyncClient(Connection):
                 await ready.acquire()
                 if call.done():
                     break
-                outbox.put(message)
+                # Reported first, since a server that has every byte takes a cancel for the end.
                 if progress:
                     progress(sent_bytes, upload.total_bytes)
+                outbox.put(message)
             outbox.close()
             await _finish(call)
             if error := call.exception():

@@ -137,9 +137,10 @@ class Client(Connection):
                     ready.acquire()
                     if call.done():
                         break
-                    outbox.put(message)
+                    # Reported first, since a server that has every byte takes a cancel for the end.
                     if progress:
                         progress(sent_bytes, upload.total_bytes)
+                    outbox.put(message)
             outbox.close()
             if error := call.exception():
                 raise with_doubt(self._error(error))
